@@ -1,0 +1,1 @@
+"""Camera drivers, one adapter a sensor."""

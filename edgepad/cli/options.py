@@ -1,0 +1,32 @@
+"""Options that every command with a detector shares."""
+
+import argparse
+from pathlib import Path
+
+from edgepad.detector import Detector
+from edgepad.model import BACKENDS
+
+
+def add_runtime_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--backend", choices=BACKENDS, type=str.lower, default="onnx")
+    parser.add_argument(
+        "--accelerator",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="an onnxruntime provider, or the path of a LiteRT delegate; may be repeated",
+    )
+    parser.add_argument("--threshold", type=float, help="spoof at this score and above (0.5)")
+
+
+def add_detector_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", type=Path, metavar="DIR", help="a model folder (the bundled one)"
+    )
+    add_runtime_options(parser)
+
+
+def open_detector(args: argparse.Namespace) -> Detector:
+    return Detector(
+        args.model, backend=args.backend, threshold=args.threshold, accelerators=args.accelerator
+    )

@@ -1,0 +1,107 @@
+"""What edgepad says about one frame."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple, NoReturn
+
+Eye = Literal["left", "right"]
+
+ATTACK_KINDS = ("print", "textured-lens", "display", "artificial-eye", "cadaver")
+
+
+class Verdict(StrEnum):
+    LIVE = "live"
+    SPOOF = "spoof"
+    UNDECIDED = "undecided"
+
+
+class Reason(StrEnum):
+    """Why a frame is undecided."""
+
+    NO_IRIS = "no-iris"
+    TOO_SMALL = "too-small"
+    OFF_FRAME = "off-frame"
+    TOO_DARK = "too-dark"
+    TOO_BRIGHT = "too-bright"
+    BLURRED = "blurred"
+    NOISY = "noisy"
+    OCCLUDED = "occluded"
+    COLOUR = "colour"
+    UNREADABLE = "unreadable"
+    CAMERA_FAULT = "camera-fault"
+    MODEL_FAULT = "model-fault"
+
+    @property
+    def hint(self) -> str:
+        """What the person at the camera, or its installer, can do about it."""
+        return _HINTS[self]
+
+
+_HINTS = {
+    Reason.NO_IRIS: "look into the camera",
+    Reason.TOO_SMALL: "move closer",
+    Reason.OFF_FRAME: "centre the eye",
+    Reason.TOO_DARK: "check the infrared lamp, or raise the exposure",
+    Reason.TOO_BRIGHT: "shade the camera, or lower the exposure",
+    Reason.BLURRED: "hold still at the camera's focus distance",
+    Reason.NOISY: "add light, lower the gain, or compress the frames less",
+    Reason.OCCLUDED: "open the eye",
+    Reason.COLOUR: "use a near-infrared camera; this is a colour picture",
+    Reason.UNREADABLE: "check the file",
+    Reason.CAMERA_FAULT: "check the camera; run edgepad doctor",
+    Reason.MODEL_FAULT: "check the model; run edgepad doctor",
+}
+
+
+class Iris(NamedTuple):
+    """A circle in frame pixels."""
+
+    x: float
+    y: float
+    r: float
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """Test `is_live`. `bool(decision)` raises, so that `if decision:` can open no door."""
+
+    source: str
+    verdict: Verdict
+    score: float | None = None
+    attack: str | None = None
+    reason: Reason | None = None
+    iris: Iris | None = None
+    latency_ms: Mapping[str, float] = field(default_factory=lambda: {"total": 0.0})
+    model: str = ""
+    detail: str | None = None
+    eye: Eye | None = None
+    replayed: bool = False
+
+    @property
+    def is_live(self) -> bool:
+        """True only for a live eye; never for a recording that stands in for a camera."""
+        return self.verdict is Verdict.LIVE and not self.replayed
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Decision is neither true nor false; test decision.is_live")
+
+    def to_dict(self) -> dict[str, Any]:
+        iris = self.iris
+        return {
+            "source": self.source,
+            "verdict": self.verdict.value,
+            "score": self.score,
+            "attack": self.attack,
+            "reason": self.reason and self.reason.value,
+            "iris": iris and {"x": round(iris.x, 1), "y": round(iris.y, 1), "r": round(iris.r, 1)},
+            "latency_ms": {stage: round(ms, 3) for stage, ms in self.latency_ms.items()},
+            "model": self.model,
+            "detail": self.detail,
+            "eye": self.eye,
+            "replayed": self.replayed,
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict())

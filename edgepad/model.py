@@ -1,0 +1,175 @@
+"""The model folder: `model.json`, and the networks that it describes."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+import edgepad_models
+from edgepad.errors import ModelError
+
+FORMAT_VERSION = 1
+SPEC_FILE = "model.json"
+MAX_SPEC_BYTES = 16 << 20
+BUNDLED = Path(edgepad_models.__file__).with_name("default")
+
+Backend = Literal["onnx", "tflite"]
+BACKENDS: tuple[Backend, ...] = ("onnx", "tflite")
+
+Side = Annotated[int, Meta(ge=1, le=2048)]
+Positive = Annotated[float, Meta(gt=0)]
+
+
+class Strict(Struct, frozen=True, forbid_unknown_fields=True):
+    """A mistyped key is an error, not a silent default."""
+
+
+class NetworkFile(Strict, frozen=True):
+    name: Annotated[str, Meta(pattern=r"^[^/\\\x00]+$")]
+    sha256: str
+    layout: Literal["NCHW", "NHWC"]
+    # Every output for `known_input`, flattened and joined; checked at each load.
+    known_answer: tuple[float, ...]
+
+
+class Input(Strict, frozen=True):
+    """Channel `c` is fed `(pixel - mean[c]) / std[c]`, with pixels from 0 to 255."""
+
+    width: Side
+    height: Side
+    mean: Annotated[tuple[float, ...], Meta(min_length=1, max_length=4)]
+    std: tuple[Positive, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.mean) != len(self.std):
+            raise ValueError("mean and std must both have one value a channel")
+
+
+class NetworkSpec(Strict, frozen=True):
+    input: Input
+    files: dict[Backend, NetworkFile]
+
+
+class Crop(Strict, frozen=True):
+    """The box is `radii * r + extra_pixels` each way from the iris centre, or the whole frame."""
+
+    region: Literal["iris", "frame"]
+    radii: Annotated[float, Meta(ge=0.25, le=8)]
+    extra_pixels: Annotated[int, Meta(ge=0, le=512)]
+    # `pillow`: whole-pixel box, black outside the frame, antialiased. As D-NetPAD and LivDet.
+    resize: Literal["linear", "pillow"]
+    # If set, the crop is multiplied so that its centre has this mean grey.
+    level: Annotated[float, Meta(gt=0, le=255)] | None = None
+
+
+class Score(Strict, frozen=True):
+    """`softmax`: 1 - P(live). Otherwise, with v = `scale * output[index] + offset`:
+    `sigmoid` is sigmoid(v) and `linear` is v clipped to 0..1."""
+
+    rule: Literal["softmax", "sigmoid", "linear"]
+    index: Annotated[int, Meta(ge=0)] = 0
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+class Head(Strict, frozen=True):
+    """A last linear layer kept outside the network, so that it can be refitted without torch.
+
+    `weights` has a row for each class and a column for each of the network's features.
+    """
+
+    weights: tuple[tuple[float, ...], ...]
+    bias: tuple[float, ...]
+
+
+class Gates(Strict, frozen=True):
+    """Limits past which a frame is undecided; docs/models.md explains each."""
+
+    min_presence: float
+    min_radius: float
+    min_in_frame: float
+    min_brightness: float
+    max_brightness: float
+    min_usable_area: float
+    max_blur: float
+    max_noise: float
+
+
+class Provenance(Strict, frozen=True):
+    architecture: str
+    # Float weights in safetensors form, for fine-tuning, export and explanation.
+    weights: str | None = None
+
+
+class ModelSpec(Strict, frozen=True, kw_only=True):
+    format: int
+    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    threshold: Annotated[float, Meta(gt=0, lt=1)]
+    classes: tuple[str, ...]
+    crop: Crop
+    score: Score
+    gates: Gates
+    locator: NetworkSpec
+    classifier: NetworkSpec
+    head: Head | None = None
+    provenance: Provenance | None = None
+
+    def __post_init__(self) -> None:
+        if self.classes.count("live") != 1 or len(self.classes) < 2:
+            raise ValueError("classes must name 'live' once, and at least one attack")
+
+
+class _Versioned(Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    path: Path
+    spec: ModelSpec
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str] | None = None) -> "ModelFolder":
+        """Read the folder at `path`, or the bundled one."""
+        folder = BUNDLED if path is None else Path(path)
+        file = folder / SPEC_FILE
+        try:
+            if file.stat().st_size > MAX_SPEC_BYTES:
+                raise ModelError(f"{file} is over {MAX_SPEC_BYTES >> 20} MB; export it again")
+            text = file.read_text("utf-8-sig")
+            version = msgspec.json.decode(text, type=_Versioned).format
+            if version != FORMAT_VERSION:
+                raise ModelError(
+                    f"{file} has format {version} and this edgepad reads format "
+                    f"{FORMAT_VERSION}; upgrade edgepad"
+                )
+            return cls(folder, msgspec.json.decode(text, type=ModelSpec))
+        except OSError as error:
+            raise ModelError(
+                f"cannot read {file} ({error.strerror}); give a model folder, "
+                "or make one from a bare network with `edgepad import`"
+            ) from error
+        except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+            raise ModelError(f"{file}: {error}; mend it (UTF-8 JSON) or export it again") from error
+
+    @property
+    def identity(self) -> str:
+        """Name and content hash. The spec holds each network's hash, so this covers them too."""
+        digest = hashlib.sha256(msgspec.json.encode(self.spec, order="sorted")).hexdigest()
+        return f"{self.spec.name}@{digest[:12]}"
+
+    def read(self, file: NetworkFile) -> bytes:
+        path = self.path / file.name
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise ModelError(f"cannot read {path} ({error.strerror}); copy it again") from error
+        if hashlib.sha256(content).hexdigest() != file.sha256:
+            raise ModelError(
+                f"{path} does not match its hash in {SPEC_FILE}; copy the folder again"
+            )
+        return content

@@ -1,0 +1,1 @@
+"""The bundled model folder, `default/`, and its card."""

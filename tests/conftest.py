@@ -1,0 +1,68 @@
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from edgepad import Detector
+from edgepad.images import read_picture
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("EDGEPAD_NO_SKIPS") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(scope="session")
+def repo():
+    return Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("EDGEPAD_DATA"):
+        pytest.skip("set EDGEPAD_DATA to the folder of real frames")
+    return Path(os.environ["EDGEPAD_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def manifest(data):
+    with open(data / "manifest.csv", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="session")
+def detector():
+    return Detector()
+
+
+@pytest.fixture(scope="session")
+def live_frame(data):
+    """A real 640x480 frame that is `live`."""
+    return read_picture(data / "live/casia-lamp/S2022L17.jpg").pixels
+
+
+@pytest.fixture(scope="session")
+def spoof_frame(data):
+    """A real 640x480 frame that is `spoof`."""
+    return read_picture(data / "field/spoof/msu-plastic-01.bmp").pixels
+
+
+@pytest.fixture(scope="session")
+def edgepad():
+    """Runs the command line in a process of its own."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "edgepad", *map(str, arguments)]
+        return subprocess.run(
+            command, capture_output=True, text=True, **{"timeout": 300, **options}
+        )
+
+    return run

@@ -1,0 +1,1 @@
+"""Simulate, train, export, evaluate, explain and benchmark."""

@@ -1,0 +1,1 @@
+"""Subcommands of `edgepad`, each with `configure(parser)` and `run(args)`."""
