@@ -1,0 +1,1 @@
+"""Benchmarks. Each module has `measure(quick)`, which yields figures."""
