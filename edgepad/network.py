@@ -32,7 +32,7 @@ class Network:
         self._session = session
         tensor = session.input[0]
         planes = list(tensor if channels_first else np.moveaxis(tensor, -1, 0))
-        tables = [_input_table(session, *pair) for pair in zip(spec.mean, spec.std, strict=True)]
+        tables = [_input_table(session, real) for real in scaled_greys(spec)]
         if channels == 1 and tensor.dtype == np.uint8 and (tables[0] == np.arange(256)).all():
             self.pixels: Grey = planes[0]
             self._conversions = []
@@ -81,9 +81,13 @@ def open_network(folder: ModelFolder, spec: NetworkSpec, runtime: Runtime) -> Ne
     return network
 
 
-def _input_table(session: Session, mean: float, std: float) -> NDArray[Any]:
+def scaled_greys(spec: Input) -> NDArray[np.float32]:
+    """For each channel, the value that the network is fed for each grey."""
+    return ((np.arange(256) - np.c_[list(spec.mean)]) / np.c_[list(spec.std)]).astype(np.float32)
+
+
+def _input_table(session: Session, real: NDArray[np.float32]) -> NDArray[Any]:
     """What to store in the input tensor for each grey value."""
-    real = (np.arange(256) - mean) / std
     dtype = session.input.dtype
     if dtype.kind == "f":
         return real.astype(dtype)

@@ -1,0 +1,113 @@
+"""Converts torch networks to ONNX and TFLite, and quantizes them statically to int8."""
+
+import io
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnxruntime import quantization
+
+Tensor = NDArray[np.float32]
+
+
+def to_onnx(network: Any, shape: Sequence[int]) -> bytes:
+    import torch
+
+    content = io.BytesIO()
+    with _quiet():
+        torch.onnx.export(
+            network.eval(),
+            (torch.zeros(*shape),),
+            content,
+            input_names=["image"],
+            output_names=["output"],
+            opset_version=17,
+            dynamo=False,
+        )
+    return content.getvalue()
+
+
+def quantize_onnx(content: bytes, calibration: Iterable[Tensor]) -> bytes:
+    """Calibration tensors are whole network inputs, batch axis included."""
+    model = onnx.load_from_string(content)
+    name = model.graph.input[0].name
+    feeds = ({name: tensor} for tensor in calibration)
+
+    class Reader(quantization.CalibrationDataReader):
+        def get_next(self) -> dict[str, Tensor] | None:
+            return next(feeds, None)
+
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        prepared, quantized = Path(folder, "prepared.onnx"), Path(folder, "int8.onnx")
+        quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
+        quantization.quantize_static(
+            prepared,
+            quantized,
+            Reader(),
+            quant_format=quantization.QuantFormat.QDQ,
+            per_channel=True,
+            # int8 activations run 2 to 3 times slower on x86.
+            activation_type=quantization.QuantType.QUInt8,
+            weight_type=quantization.QuantType.QInt8,
+            # 7-bit weights: without VNNI, x86 sums pairs of products in 16 bits and saturates.
+            reduce_range=True,
+        )
+        return quantized.read_bytes()
+
+
+def take_pixels(content: bytes) -> bytes:
+    """Make an int8 ONNX network that was calibrated on 0 to 255 take uint8 pixels directly."""
+    model = onnx.load_from_string(content)
+    graph = model.graph
+    source = graph.input[0]
+    (quantize,) = (node for node in graph.node if source.name in node.input)
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    if [constants[name] for name in quantize.input[1:]] != [1, 0]:
+        raise ValueError("the calibration frames must hold both black and white pixels")
+    source.name = quantize.output[0]
+    source.type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    graph.node.remove(quantize)
+    return model.SerializeToString()
+
+
+def to_tflite(network: Any, shape: Sequence[int]) -> bytes:
+    """`shape` is NCHW, as torch takes it. The converted network takes NHWC."""
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        import litert_torch
+        import torch
+
+        channels_last = litert_torch.to_channel_last_io(network.eval(), args=[0]).eval()
+        example = torch.zeros(*shape).permute(0, 2, 3, 1).contiguous()
+        path = Path(folder, "float.tflite")
+        litert_torch.convert(channels_last, (example,)).export(str(path))
+        return path.read_bytes()
+
+
+def quantize_tflite(content: bytes, calibration: Iterable[Tensor]) -> bytes:
+    """Calibration tensors are whole network inputs, batch axis included."""
+    with _quiet():
+        from ai_edge_litert.interpreter import Interpreter
+        from ai_edge_quantizer import quantizer, recipe
+
+        ((key, signature),) = Interpreter(model_content=content).get_signature_list().items()
+        job = quantizer.Quantizer(bytearray(content), recipe.static_wi8_ai8())
+        feeds = [{signature["inputs"][0]: tensor} for tensor in calibration]
+        return bytes(job.quantize(job.calibrate({key: feeds}, num_threads=1)).quantized_model)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The converters log advice that is meant for their own developers."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

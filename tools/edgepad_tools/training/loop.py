@@ -1,0 +1,111 @@
+"""The one training loop, shared by the locator, the classifier and the compared methods."""
+
+import io
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from edgepad.errors import EdgepadError
+from edgepad.files import write_atomically
+
+# The arrays of one step. Given the same step it must give the same batch, for resuming.
+Batches = Callable[[int], Sequence[NDArray[Any]]]
+# Called with the network and each array of the batch as a tensor.
+Loss = Callable[..., torch.Tensor]
+
+_CHECKPOINT_SECONDS = 60
+
+
+def one_cycle(progress: float) -> float:
+    return min(progress / 0.05 + 0.02, 0.5 + 0.5 * math.cos(math.pi * progress))
+
+
+def fit(
+    network: torch.nn.Module,
+    batches: Batches,
+    loss: Loss,
+    optimizer: torch.optim.Optimizer,
+    steps: int,
+    *,
+    schedule: Callable[[float], float] = lambda _: 1.0,
+    cpu_seconds: float = math.inf,
+    workers: int = 0,
+    checkpoint: Path | None = None,
+    name: str = "training",
+) -> int:
+    """Train for `steps` or `cpu_seconds`, whichever ends first, and return the steps done.
+
+    `schedule` maps progress, 0 to 1, to a factor on the learning rate. The network is left on
+    the CPU, ready to evaluate. Training resumes from `checkpoint` if that file exists.
+    """
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    network.to(device, memory_format=torch.channels_last).train()
+    rates = [group["lr"] for group in optimizer.param_groups]
+    done = _resume(checkpoint, network, optimizer)
+    started, saved = time.process_time(), time.monotonic()
+    with tqdm(desc=name, total=steps, initial=done, disable=None, unit="step") as bar:
+        for batch in _prefetch(batches, range(done, steps), workers):
+            progress = max(done / steps, (time.process_time() - started) / cpu_seconds)
+            if progress >= 1:
+                break
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * schedule(progress)
+            with torch.autocast(device, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
+                value = loss(network, *(tensor.to(device) for tensor in batch))
+            if not value.isfinite():
+                raise EdgepadError(f"{name} diverged at step {done}; try another --seed")
+            optimizer.zero_grad()
+            value.backward()
+            optimizer.step()
+            done += 1
+            bar.set_postfix(loss=value.item(), refresh=False)
+            bar.update()
+            if checkpoint and (done == steps or time.monotonic() > saved + _CHECKPOINT_SECONDS):
+                _save(checkpoint, done, network, optimizer)
+                saved = time.monotonic()
+    network.to("cpu", memory_format=torch.contiguous_format).eval()
+    return done
+
+
+class _Steps(torch.utils.data.Dataset):
+    def __init__(self, batches: Batches) -> None:
+        self._batches = batches
+
+    def __getitem__(self, step: int) -> list[torch.Tensor]:
+        return [torch.from_numpy(array) for array in self._batches(step)]
+
+
+def _prefetch(batches: Batches, steps: range, workers: int) -> Iterator[list[torch.Tensor]]:
+    yield from torch.utils.data.DataLoader(
+        _Steps(batches), batch_size=None, sampler=steps, num_workers=workers
+    )
+
+
+def _has_fast_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def _resume(path: Path | None, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> int:
+    if path is None or not path.exists():
+        return 0
+    state = torch.load(path, map_location="cpu", weights_only=True)
+    network.load_state_dict(state["network"])
+    optimizer.load_state_dict(state["optimizer"])
+    return state["step"]
+
+
+def _save(
+    path: Path, step: int, network: torch.nn.Module, optimizer: torch.optim.Optimizer
+) -> None:
+    content = io.BytesIO()
+    state = {"step": step, "network": network.state_dict(), "optimizer": optimizer.state_dict()}
+    torch.save(state, content)
+    write_atomically(path, content.getvalue())
