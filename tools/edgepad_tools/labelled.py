@@ -1,0 +1,161 @@
+"""Reads a labelled set: class folders, a CSV with a header, or a D-NetPAD list."""
+
+import logging
+import math
+import os
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgepad.decision import Iris
+from edgepad.errors import EdgepadError
+from edgepad.images import IMAGE_SUFFIXES
+from edgepad.text import natural_key
+from edgepad_tools.listed_paths import ListedPaths
+from edgepad_tools.tables import Table, number, slug
+
+MANIFEST = "manifest.csv"
+
+_IS_LIVE = dict.fromkeys(("live", "bona-fide", "bonafide", "genuine", "real"), True)
+_IS_LIVE |= dict.fromkeys(("spoof", "attack", "fake"), False)
+_SPLITS = {"training": "train", "validation": "val", "valid": "val", "testing": "test"}
+_SPLITS |= {split: split for split in ("train", "val", "test")}
+_IRIS = ("iris-x", "iris-y", "iris-r")
+_PUPIL = ("pupil-x", "pupil-y", "pupil-r")
+_COLUMNS = {
+    **{name: name for name in ("label", "sensor", "subject", "split", "mask", *_IRIS, *_PUPIL)},
+    **dict.fromkeys(("path", "file", "filename", "file-name", "file-path", "image"), "path"),
+    **dict.fromkeys(("attack", "attack-type", "attack-kind"), "attack"),
+    "class": "label",
+    "camera": "sensor",
+    "subject-id": "subject",
+}
+_DNETPAD_COLUMNS = {name: at for at, name in enumerate(("split", "label", "path", *_IRIS))}
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    path: Path
+    is_live: bool
+    attack: str | None = None
+    sensor: str | None = None
+    subject: str | None = None
+    split: str | None = None
+    iris: Iris | None = None
+    pupil: Iris | None = None
+    mask: Path | None = None
+
+
+def read_labelled(
+    path: Path, splits: Collection[str] | None = None, root: Path | None = None
+) -> list[Sample]:
+    """The set's samples, or those in `splits`; never none.
+
+    A list's paths start from `root`, which is the list's own folder unless given.
+    """
+    if (path / MANIFEST).is_file():
+        path /= MANIFEST
+    wanted = {_split_name(split) for split in splits} if splits else None
+    found = _from_folder(path) if path.is_dir() else _from_list(path, root or path.parent, wanted)
+    samples = [sample for sample in found if wanted is None or sample.split in wanted]
+    if not samples and wanted:
+        raise EdgepadError(
+            f"{path} has no frames in split {' or '.join(sorted(map(str, wanted)))}; "
+            "name a split that it has, or none"
+        )
+    if not samples:
+        raise EdgepadError(
+            f"{path} has no labelled frames; give a folder with live/ and spoof/KIND/ in it, "
+            "or a CSV file with the columns path and label"
+        )
+    return samples
+
+
+def is_live_label(label: str) -> bool:
+    try:
+        return _IS_LIVE[slug(label)]
+    except KeyError:
+        # 0 and 1 are refused too: data sets disagree on which is the attack.
+        raise ValueError(f"the label is {label!r}; write live or spoof") from None
+
+
+def _split_name(text: str) -> str | None:
+    return _SPLITS.get(slug(text), slug(text)) or None
+
+
+def _from_folder(folder: Path, split: str | None = None) -> Iterator[Sample]:
+    for child in sorted(folder.iterdir(), key=lambda child: natural_key(child.name)):
+        name = slug(child.name)
+        if child.is_dir() and name in _IS_LIVE:
+            for image in _images(child):
+                first, *deeper = image.relative_to(child).parts
+                attack = slug(first) if deeper and not _IS_LIVE[name] else None
+                yield Sample(image, _IS_LIVE[name], attack, split=split)
+        elif child.is_dir() and name in _SPLITS and split is None:
+            yield from _from_folder(child, _SPLITS[name])
+        elif any(_images(child)):
+            logging.warning("left out %r: it is not under live/ or spoof/", str(child))
+
+
+def _images(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
+    if path.name.startswith((".", "__MACOSX")):
+        return
+    if not path.is_dir():
+        if path.suffix.lower() in IMAGE_SUFFIXES:
+            yield path
+    elif (real := path.resolve()) not in parents:  # A link back up would never end.
+        for name in sorted(os.listdir(path), key=natural_key):
+            yield from _images(path / name, (*parents, real))
+
+
+def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) -> Iterator[Sample]:
+    table = Table(path)
+    header = table.header(_COLUMNS, lambda names: {"path", "label"} <= names)
+    if not header and not any(
+        slug(cells[1]) in _IS_LIVE for _, cells in table.opening if cells[1:]
+    ):
+        raise EdgepadError(
+            f"{path} has neither a header with the columns path and label, "
+            "nor D-NetPAD's rows of split,label,file; add the header"
+        )
+    header_line, columns = header or (0, _DNETPAD_COLUMNS)
+    files = ListedPaths(root)
+    spellings: dict[str, str] = {}
+    labels: dict[Path, bool] = {}
+    for line, cells in table.rows(header_line):
+        row = {name: cells[at] for name, at in columns.items() if at < len(cells) and cells[at]}
+        try:
+            is_live = is_live_label(row.get("label", ""))
+            split = _split_name(row.get("split", ""))
+            if wanted is not None and split not in wanted:
+                continue
+            sensor, subject = (
+                spellings.setdefault(row[name].casefold(), row[name]) if name in row else None
+                for name in ("sensor", "subject")
+            )
+            sample = Sample(
+                files.find(row.get("path", "")),
+                is_live,
+                None if is_live else slug(row.get("attack", "")) or None,
+                sensor,
+                subject,
+                split,
+                _circle(row, _IRIS),
+                _circle(row, _PUPIL),
+                files.find(row["mask"]) if "mask" in row else None,
+            )
+            if labels.setdefault(sample.path, is_live) != is_live:
+                raise ValueError(f"{row['path']!r} is listed as both live and spoof; keep one")
+        except ValueError as error:
+            raise table.error(line, error) from None
+        yield sample
+
+
+def _circle(row: Mapping[str, str], names: tuple[str, str, str]) -> Iris | None:
+    cells = [row.get(name, "") for name in names]
+    if all(cell.casefold() in ("", "na", "n/a", "nan", "none", "null", "-") for cell in cells):
+        return None
+    circle = Iris(*map(number, cells))
+    if not (all(map(math.isfinite, circle)) and circle.r > 0):
+        raise ValueError(f"{', '.join(cells)} is not a circle; give x, y and radius in pixels")
+    return circle
