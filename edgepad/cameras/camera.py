@@ -1,0 +1,76 @@
+"""What a driver implements, and what it gives."""
+
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Protocol, Self
+
+from edgepad.decision import Decision, Reason, Verdict
+from edgepad.errors import EdgepadError
+from edgepad.frame import Frame
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """The frames taken at one moment, one an eye."""
+
+    frames: tuple[Frame, ...]
+    # True: the camera's one picture of a person. False: one of many in a video stream.
+    still: bool = False
+    # The source has no more to give. Such a capture holds no frames.
+    end: bool = False
+
+    def as_replayed(self) -> Self:
+        return replace(self, frames=tuple(replace(f, replayed=True) for f in self.frames))
+
+
+class FaultKind(StrEnum):
+    ABSENT = "absent"
+    DENIED = "denied"
+    FAILED = "failed"
+    HUNG = "hung"
+    FROZEN = "frozen"
+    DARK = "dark"
+    # One bad file or message. The camera itself still works.
+    UNREADABLE = "unreadable"
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: FaultKind
+    # Names the cause and the fix.
+    message: str
+    source: str = ""
+
+    def to_decision(self, model: str = "") -> Decision:
+        unreadable = self.kind is FaultKind.UNREADABLE
+        reason = Reason.UNREADABLE if unreadable else Reason.CAMERA_FAULT
+        return Decision(
+            self.source, Verdict.UNDECIDED, reason=reason, model=model, detail=self.message
+        )
+
+
+class CameraError(EdgepadError):
+    """The connection to a camera is lost, or cannot be made."""
+
+    def __init__(self, message: str, kind: FaultKind = FaultKind.FAILED) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+Captures = Generator[Capture | Fault | None, None, None]
+
+
+class Camera(Protocol):
+    """A driver: a dataclass whose fields are its options, named in the entry-point group
+    `edgepad.cameras`. Making one checks the options (raise `ValueError`) and opens nothing."""
+
+    def captures(self) -> Captures:
+        """Connect, yield what the camera gives, and free everything in `finally`.
+
+        Yield None at least every half second while the camera is well but has no picture, and a
+        `Fault` for one bad input. Raise `CameraError` when the connection is lost: `Feed` calls
+        this again. Return when the source has ended. Leave `Frame.source` empty to get the
+        feed's name, and never yield a buffer that will be written again.
+        """
+        ...

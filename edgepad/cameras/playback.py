@@ -1,0 +1,54 @@
+"""Plays recordings in the place of a camera."""
+
+import os
+from collections.abc import Iterator
+from time import monotonic
+
+from edgepad.cameras.camera import Capture, Fault
+from edgepad.cameras.recordings import Reader, walk
+from edgepad.errors import EdgepadError
+
+
+def playlist(root: str | os.PathLike[str], loop: bool) -> Iterator[str]:
+    """Raises `EdgepadError` if there is nothing to play."""
+    while True:
+        path = None
+        for path in walk(root):
+            yield path
+        if path is None:
+            raise EdgepadError(f"{root} holds no images, raw frames, iris records or videos")
+        if not loop:
+            return
+
+
+class Pace:
+    """When each capture is due, at `fps` a second; 0 is as fast as they are taken."""
+
+    def __init__(self, fps: float) -> None:
+        self._interval = 1 / fps if fps else 0.0
+        self.due = 0.0
+
+    def advance(self) -> None:
+        now = monotonic()
+        # After a stall, go on from now rather than catch up in a burst.
+        self.due = (self.due if now - self.due < self._interval else now) + self._interval
+
+
+class Playback(Pace):
+    """Every frame that it gives is marked as replayed."""
+
+    def __init__(
+        self, root: str | os.PathLike[str], fps: float, loop: bool, reader: Reader | None = None
+    ) -> None:
+        super().__init__(fps)
+        next(playlist(root, loop=False))
+        read = (reader or Reader()).captures
+        self._items = (item for path in playlist(root, loop) for item in read(path))
+
+    def take(self) -> Capture | Fault:
+        self.advance()
+        try:
+            item = next(self._items, Capture((), end=True))
+        except EdgepadError:  # The files were removed while they played.
+            return Capture((), end=True)
+        return item.as_replayed() if isinstance(item, Capture) else item

@@ -1,0 +1,65 @@
+"""Finds drivers by name and checks their options."""
+
+import difflib
+import inspect
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+
+from edgepad.errors import EdgepadError
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+T = TypeVar("T")
+
+
+def installed_drivers() -> dict[str, "EntryPoint"]:
+    # Imported here: it is slow, and a replay of files needs no driver.
+    from importlib.metadata import entry_points
+
+    return {entry.name.lower(): entry for entry in entry_points(group="edgepad.cameras")}
+
+
+def load_driver(sensor: str) -> type[Any]:
+    drivers = installed_drivers()
+    if sensor.lower() not in drivers:
+        raise _unknown("sensor", sensor, drivers)
+    return drivers[sensor.lower()].load()
+
+
+def option_names(kind: type[Any]) -> list[str]:
+    return list(inspect.signature(kind).parameters)
+
+
+def refuse_unknown(sensor: str, options: Iterable[str], known: list[str]) -> None:
+    for key in options:
+        if key not in known:
+            raise _unknown(f"{sensor} option", key, known)
+
+
+def build(sensor: str, kind: type[T], options: Mapping[str, object]) -> T:
+    """Make a dataclass from those options that are its fields. Text such as "8" is converted."""
+    own = {key: options[key] for key in option_names(kind) if key in options}
+    try:
+        return msgspec.convert(own, kind, strict=False, dec_hook=_to_path)
+    except msgspec.ValidationError as error:
+        cause = str(error).replace("`$.", "option `")
+        cause = cause.replace("Object missing required field", "set the option")
+        raise EdgepadError(f"{sensor}: {cause}") from None
+
+
+def _to_path(kind: type[Any], value: Any) -> Path:
+    if kind is not Path:
+        raise TypeError(f"options of type {kind} are not supported")
+    if value == "":
+        raise ValueError("the path is empty")
+    return Path(value).expanduser()
+
+
+def _unknown(what: str, name: str, known: Iterable[str]) -> EdgepadError:
+    close = difflib.get_close_matches(name.lower(), list(known), n=1)
+    guess = f"did you mean '{close[0]}'? Choose" if close else "choose"
+    return EdgepadError(f"unknown {what} '{name}'; {guess} from {', '.join(sorted(known))}")
