@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import cv2
-import numpy as np
 
 from edgepad.decision import Iris
 from edgepad.errors import ModelError
@@ -13,29 +12,47 @@ from edgepad.network import Network
 
 # What each cell of the output grid holds. One int8 scale serves them all, so each is stored
 # in a unit that spans about -2 to 2: logits over LOGIT_UNIT, offsets in cells, radii as logs.
-CELL_FIELDS = ("presence", "x", "y", "r", "pupil_x", "pupil_y", "pupil_r", "usable_area")
+CELL_FIELDS = ("presence", "x", "y", "r", "pupil_x", "pupil_y", "pupil_r", "upper", "lower")
 LOGIT_UNIT = 4.0
-RADIUS_UNIT = 2.0  # cells
+RADIUS_UNIT = 1.5  # cells
+PADDING = 128
+
+
+class Lids(NamedTuple):
+    """How far each eyelid is from the iris centre, in iris radii."""
+
+    upper: float
+    lower: float
+
+    @property
+    def usable_area(self) -> float:
+        """The share of the iris disc that lies between the lids."""
+        area = 0.0
+        for lid in self:
+            height = min(max(lid, -1.0), 1.0)
+            area += math.asin(height) + height * math.sqrt(1 - height * height)
+        return area / math.pi
 
 
 class Location(NamedTuple):
     presence: float
     iris: Iris
     pupil: Iris
-    usable_area: float
+    lids: Lids
 
 
 def thumbnail_into(target: Grey, pixels: Grey) -> float:
-    """Fit the frame into the top left of `target`; return frame pixels for each of its pixels."""
+    """Fit the frame into the top left of `target`; return frame pixels for each of its pixels.
+
+    It samples rather than averages, so a frame of any size costs the same.
+    """
     height, width = target.shape
     scale = max(pixels.shape[0] / height, pixels.shape[1] / width)
-    rows, columns = max(round(pixels.shape[0] / scale), 1), max(round(pixels.shape[1] / scale), 1)
-    # Sampling at twice the size, then averaging, costs the same for a frame of any size.
-    double = cv2.resize(pixels, (2 * columns, 2 * rows), interpolation=cv2.INTER_LINEAR)
-    if (rows, columns) != target.shape:
-        gaps = 0, 2 * (height - rows), 0, 2 * (width - columns)
-        double = cv2.copyMakeBorder(double, *gaps, cv2.BORDER_CONSTANT, value=(128,))
-    cv2.resize(double, (width, height), target, interpolation=cv2.INTER_AREA)
+    rows, columns = round(pixels.shape[0] / scale) or 1, round(pixels.shape[1] / scale) or 1
+    if rows != height or columns != width:
+        target.fill(PADDING)
+        target = target[:rows, :columns]
+    cv2.resize(pixels, (columns, rows), target)
     return scale
 
 
@@ -61,8 +78,8 @@ class Locator:
         """The likeliest iris. Its `presence` says whether it is one."""
         cell_size = self._stride * thumbnail_into(self._network.pixels, pixels)
         cells = self._network.run()[0].reshape(-1, len(CELL_FIELDS))
-        best = int(np.argmax(cells[:, 0]))
-        presence, x, y, r, pupil_x, pupil_y, pupil_r, usable_area = cells[best].tolist()
+        best = int(cells[:, 0].argmax())
+        presence, x, y, r, pupil_x, pupil_y, pupil_r, upper, lower = cells[best].tolist()
         row, column = divmod(best, self._columns)
         left, top = (column + 0.5) * cell_size, (row + 0.5) * cell_size
         unit = RADIUS_UNIT * cell_size
@@ -70,4 +87,4 @@ class Locator:
         pupil = Iris(
             left + pupil_x * cell_size, top + pupil_y * cell_size, unit / 2 * math.exp(pupil_r)
         )
-        return Location(sigmoid(LOGIT_UNIT * presence), iris, pupil, usable_area)
+        return Location(sigmoid(LOGIT_UNIT * presence), iris, pupil, Lids(upper, lower))

@@ -1,0 +1,54 @@
+"""Attacks simulated on real live frames, as an unknown camera would see them."""
+
+from collections.abc import Callable
+
+from numpy.random import Generator
+
+from edgepad_tools.eyes import EyeImage
+from edgepad_tools.simulate.artificial import fit_artificial_eye
+from edgepad_tools.simulate.cadaver import make_cadaver
+from edgepad_tools.simulate.camera import Damage, photograph, to_pixels
+from edgepad_tools.simulate.canvas import Canvas
+from edgepad_tools.simulate.flat import print_on_paper, show_on_display
+from edgepad_tools.simulate.lens import wear_lens
+from edgepad_tools.simulate.living import vary
+from edgepad_tools.simulate.oddities import make_oddity
+
+ATTACKS: dict[str, Callable[[Canvas], None]] = {
+    "print": print_on_paper,
+    "textured-lens": wear_lens,
+    "display": show_on_display,
+    "artificial-eye": fit_artificial_eye,
+    "cadaver": make_cadaver,
+    "unknown": make_oddity,
+}
+
+# Iris radii each way: the classifier's crop, with room for a misplaced circle.
+PATCH_REACH = 1.45
+_MAX_RADIUS = 135
+
+
+def simulate(
+    eye: EyeImage, kind: str, rng: Generator, *, whole_frame: bool = False, camera: bool = True
+) -> EyeImage:
+    """`kind` is "live" or one of `ATTACKS`. Gives a patch around the iris, or the whole frame.
+
+    With `camera` false, the result keeps the tone and focus of the camera that took `eye`.
+    """
+    canvas = draw(eye, kind, rng, None if whole_frame else PATCH_REACH, varied=camera)
+    pixels = photograph(canvas, harsh=False)[0] if camera else to_pixels(canvas.image)
+    return EyeImage(pixels, canvas.iris, canvas.pupil, canvas.lids)
+
+
+def draw(eye: EyeImage, kind: str, rng: Generator, reach: float | None, varied: bool) -> Canvas:
+    """The scene in front of the camera."""
+    radius = eye.iris.r * (rng.uniform(0.75, 1.2) if varied and reach else 1)
+    canvas = Canvas(eye, min(max(radius, 16), _MAX_RADIUS), reach, rng)
+    if varied:
+        vary(canvas)
+    if kind != "live":
+        ATTACKS[kind](canvas)
+    return canvas
+
+
+__all__ = ["ATTACKS", "PATCH_REACH", "Damage", "draw", "simulate"]

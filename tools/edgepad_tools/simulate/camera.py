@@ -1,0 +1,109 @@
+"""The camera, applied last and to every class alike: what only attacks got would be learnt."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from edgepad.images import Grey
+from edgepad_tools.simulate.canvas import Canvas, Plane, blur, gamma, noise
+
+
+class Damage(NamedTuple):
+    """How much detail was lost. 1 is about where a textured lens stops showing."""
+
+    blur: float = 0.0
+    noise: float = 0.0
+
+
+_BLUR_LIMIT = 2.6  # deviation in pixels, at an iris radius of 100
+_NOISE_LIMIT = 0.13  # deviation as a share of the iris's grey
+
+
+def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
+    """`harsh` adds one fault that may leave the frame unusable."""
+    between, unit = canvas.between, canvas.unit
+    fault = (
+        canvas.rng.choice(
+            ("blur", "shrink", "ring", "shake", "noise", "salt", "jpeg", "dark"),
+            p=(0.25, 0.12, 0.1, 0.08, 0.17, 0.06, 0.14, 0.08),
+        )
+        if harsh
+        else None
+    )
+    image, spread = _focus(canvas, fault)
+    image = expose(image, canvas.iris_level, canvas.rng, 150 * unit)
+    level = float(image[canvas.rho.clip(0, 2).astype(np.uint8) == 0][::7].mean()) + 1e-3
+    if fault == "dark":
+        dimming = between(0.015, 0.12) / level
+        image, level = image * dimming, level * dimming
+    if fault is None and canvas.chance(0.2):
+        image = image + (image - blur(image, between(0.8, 2.5) * unit)) * between(0.3, 1.5)
+
+    deviation = level * (between(0.04, 0.4) if fault == "noise" else 0.055 * between(0, 1) ** 2)
+    image = image + deviation * canvas.grain(1.0 if canvas.chance(0.75) else between(1, 1.7))
+    if fault == "salt":
+        share = between(0.03, 0.3) ** 2
+        dice = canvas.rng.random(image.shape, np.float32)
+        image = np.where(dice < share / 2, 0, np.where(dice > 1 - share / 2, 1, image))
+        deviation += 0.5 * share**0.5
+    pixels = to_pixels(image)
+    # Rounding to few greys hides as much as noise of about this deviation does.
+    deviation = max(deviation, 2 / 255)
+    if fault == "jpeg" or canvas.chance(0.25):
+        quality = round(between(1.7, 6.5) ** 2 if fault == "jpeg" else between(50, 95))
+        pixels = compress(pixels, quality)
+        deviation = max(deviation, 0.65 / quality / unit**0.5)
+    return pixels, Damage(spread / _BLUR_LIMIT, deviation / level / _NOISE_LIMIT)
+
+
+def expose(image: Plane, iris_level: float, rng: Generator, shading_size: float) -> Plane:
+    """Uneven light, a tone curve, flare and gain, chosen so that the iris lands on any grey."""
+    height, width = image.shape
+    shading = noise(rng, (height, width), 1 + height / shading_size, 1 + width / shading_size)
+    relative = image * (1 + rng.uniform(0, 0.16) * shading.clip(-2.5, 2.5)) / iris_level
+    relative = gamma(relative, float(np.exp(rng.normal(0.08, 0.25))))
+    flare = rng.uniform(-0.1, 0.4) if rng.random() < 0.5 else 0.0
+    exposed = (flare + (1 - flare) * relative) * rng.uniform(0.13, 0.68)
+    # What the source clipped was brighter than white, and mostly stays white.
+    if rng.random() < 0.7:
+        exposed += ((image - 0.9) * 10).clip(0, 1) * (rng.random() if iris_level < 0.55 else 0)
+    return exposed.clip(0, rng.uniform(0.9, 1.1))
+
+
+def _focus(canvas: Canvas, fault: str | None) -> tuple[Plane, float]:
+    """The image as the lens forms it, and the deviation of its blur in units."""
+    image, unit = canvas.image, canvas.unit
+    height, width = image.shape
+    if fault not in ("blur", "shrink", "ring", "shake"):
+        spread = canvas.between(0.3, 1.5) if canvas.chance(0.6) else 0.0
+        return blur(image, spread * unit), spread
+    spread = float(np.exp(canvas.between(0.3, 2.0)))
+    if canvas.chance(0.6):
+        image = image.clip(0, 1)
+    if fault == "blur":
+        return blur(image, spread * unit), spread
+    if fault == "shake":
+        length = 2 * round(2.2 * spread * unit) + 1
+        kernel = np.zeros((length, length), np.float32)
+        end = int(canvas.rng.integers(length))
+        cv2.line(kernel, (0, end), (length - 1, length - 1 - end), (1.0,))
+        return cv2.filter2D(
+            image, -1, (kernel.T if canvas.chance(0.5) else kernel) / kernel.sum()
+        ), spread
+    factor = max(2 * spread * unit, 1)
+    size = max(round(width / factor), 2), max(round(height / factor), 2)
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    # Lanczos rings as a sharp low-pass filter does.
+    smooth = cv2.INTER_LANCZOS4 if fault == "ring" else cv2.INTER_LINEAR
+    return cv2.resize(small, (width, height), interpolation=smooth), spread
+
+
+def to_pixels(image: Plane) -> Grey:
+    return np.asarray(cv2.convertScaleAbs(image.clip(0, 1), alpha=255), np.uint8)
+
+
+def compress(pixels: Grey, quality: int) -> Grey:
+    encoded = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE), np.uint8)

@@ -1,0 +1,94 @@
+"""Pictures of an eye held to the camera: paper and screens."""
+
+import math
+
+import cv2
+import numpy as np
+
+from edgepad.decision import Iris
+from edgepad_tools.simulate import glints
+from edgepad_tools.simulate.canvas import Canvas, above, below, blur, gamma
+from edgepad_tools.simulate.lens import halftone_screen, wear_lens
+
+
+def print_on_paper(canvas: Canvas) -> None:
+    between, unit = canvas.between, canvas.unit
+    _prepare_picture(canvas)
+    picture = canvas.image
+    process = canvas.rng.choice(("laser", "inkjet", "photo"), p=(0.35, 0.3, 0.35))
+    if process == "laser":
+        period = between(2.5, 8) * unit
+        dots = above(picture, halftone_screen(canvas, period), 0.25)
+        picture = picture + (blur(dots, between(0.12, 0.35) * period) - picture) * between(0.25, 1)
+    elif process == "inkjet":
+        dots = above(picture, 0.5 + 0.28 * canvas.grain(max(between(1, 2.5) * unit, 1)), 0.3)
+        picture = picture + (blur(dots, between(0.6, 1.4) * unit) - picture) * between(0.1, 0.6)
+    # Ink is never as black as a pupil, which is a hole; many inks are nearly clear in infrared.
+    black = between(0.3, 0.75) if process == "photo" or canvas.chance(0.3) else between(0.06, 0.3)
+    canvas.image = black + (1 - black) * picture
+    _paper(canvas)
+    canvas.image *= between(0.55, 0.95)
+    if canvas.chance(0.3):
+        _cut_out_pupil(canvas)
+    if canvas.chance(0.06):
+        wear_lens(canvas)
+    if canvas.chance(0.2):  # a clear lens or dome on the paper, or the eye behind the hole
+        glints.add_glints(canvas)
+
+
+def show_on_display(canvas: Canvas) -> None:
+    between = canvas.between
+    _prepare_picture(canvas)
+    height, width = canvas.image.shape
+    pitch = max(between(1.8, 5.5) * canvas.unit, 1.2)
+    coarse = cv2.resize(canvas.image, (max(round(width / pitch), 2), max(round(height / pitch), 2)))
+    if canvas.chance(0.7):  # electronic ink has few greys
+        greys = int(canvas.rng.integers(5, 17))
+        dither = canvas.rng.random(coarse.shape, np.float32) if canvas.chance(0.4) else 0.5
+        coarse = np.floor(coarse * (greys - 1) + dither) / (greys - 1)
+    picture = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_NEAREST)
+    gaps = halftone_screen(canvas, pitch * between(1, 2.5))  # the pixel grid, or its moire
+    black = between(0.12, 0.5)
+    canvas.image = (black + (1 - black) * picture) * (1 + between(0.03, 0.35) * (gaps - 0.5))
+    canvas.image *= between(0.55, 0.95) * (1 + between(0, 0.04) * canvas.grain(1.5))
+    _sheen(canvas, between(0, 0.2))
+
+
+def _prepare_picture(canvas: Canvas) -> None:
+    """The photograph that is shown: its glints are now no brighter than white paper."""
+    white = canvas.between(0.7, 1.5) * float(np.quantile(canvas.image[::6, ::6], 0.9)) + 0.02
+    picture = gamma((canvas.image / white).clip(0, 1), canvas.between(0.5, 1.5))
+    canvas.image = blur(picture, canvas.between(0, 1.5) * canvas.unit)
+
+
+def _paper(canvas: Canvas) -> None:
+    between, unit = canvas.between, canvas.unit
+    texture = between(0.005, 0.05) * canvas.grain(max(between(1, 3.5) * unit, 1))
+    texture += between(0, 0.025) * canvas.grain(between(6, 25) * unit)
+    if canvas.chance(0.6):  # bands from the print head or the drum
+        size = between(1.5, 9) * unit
+        bands = canvas.grain(size, 200) if canvas.chance(0.5) else canvas.grain(200 * size, 0.005)
+        texture += between(0.005, 0.03) * bands
+    canvas.image *= 1 + texture
+    if canvas.chance(0.35):
+        _sheen(canvas, between(0.05, 0.35))
+
+
+def _sheen(canvas: Canvas, strength: float) -> None:
+    """A flat surface mirrors the lamp as one wide patch."""
+    canvas.image += strength * above(canvas.grain(130 * canvas.unit), 0.5, 2.5)
+
+
+def _cut_out_pupil(canvas: Canvas) -> None:
+    between = canvas.between
+    x, y = canvas.pupil[:2] + canvas.rng.normal(0, 0.03, 2) * canvas.iris.r
+    hole = Iris(float(x), float(y), canvas.pupil.r * between(0.6, 1.15))
+    distance = canvas.distance(hole) + between(0, 0.05) * canvas.grain(12 * canvas.unit)
+    angle, away = between(0, math.tau), between(0, 0.7) * hole.r
+    pupil = Iris(
+        hole.x + away * math.cos(angle), hole.y + away * math.sin(angle), hole.r * between(0.7, 1.5)
+    )
+    behind = between(0.02, 0.15) + between(0.05, 0.5) * above(canvas.distance(pupil), 1, 0.15)
+    canvas.paint(behind, below(distance, 1, 0.05))
+    fibres = below(abs(distance - 1), 0.035, 0.05) * above(canvas.grain(14 * canvas.unit), -0.3, 2)
+    canvas.image += between(0.1, 0.7) * fibres

@@ -1,0 +1,116 @@
+"""Living eyes that the training sets lack. Attacks are drawn on these too."""
+
+import math
+
+import numpy as np
+
+from edgepad.decision import Iris
+from edgepad.locator import Lids
+from edgepad_tools.simulate import glints
+from edgepad_tools.simulate.canvas import POLAR_RADIUS, Canvas, above, below, blur, gamma
+from edgepad_tools.simulate.eyelids import move_lids
+
+
+def vary(canvas: Canvas) -> None:
+    for probability, change in (
+        (0.10, _wide_eyed),
+        (0.08, _squint),
+        (0.45, _iris_tone),
+        (0.30, _light_iris),
+        (0.15, _pupil_glow),
+        (0.20, _mascara),
+        (0.08, _clear_lens),
+        (0.55, _other_lamps),
+        (0.12, _tear_line),
+        (0.05, _glasses),
+    ):
+        if canvas.chance(probability):
+            change(canvas)
+
+
+def _wide_eyed(canvas: Canvas) -> None:
+    upper, lower = canvas.between(0.85, 1.12), canvas.between(0.95, 1.15)
+    move_lids(canvas, Lids(max(upper, canvas.lids.upper), max(lower, canvas.lids.lower)))
+
+
+def _squint(canvas: Canvas) -> None:
+    upper, lower = canvas.between(0.4, 0.8), canvas.between(0.6, 1.0)
+    move_lids(canvas, Lids(min(upper, canvas.lids.upper), min(lower, canvas.lids.lower)))
+
+
+def _iris_tone(canvas: Canvas) -> None:
+    """Irises differ in how dark, and how smooth, they are against the sclera."""
+    iris = below(canvas.rho, canvas.between(0.96, 1.02), canvas.between(0.1, 0.25))
+    iris *= canvas.opening * below(canvas.image, 0.95, 0.1)
+    tone = canvas.image
+    if canvas.chance(0.3):
+        smoothing = above(canvas.distance(canvas.pupil), 1.2, 0.2) * canvas.between(0.2, 0.6)
+        tone = tone + (canvas.iris_level - tone) * smoothing
+    canvas.paint(tone * canvas.between(0.45, 1.05), iris)
+
+
+def _light_iris(canvas: Canvas) -> None:
+    """Thin stroma: wavy fibres from the pupil outwards, crypts, furrows and a soft dark rim."""
+    between = canvas.between
+    fibres = canvas.streaks(between(50, 170), between(3, 9)) * (1 + 0.5 * canvas.streaks(14, 5))
+    fibres *= below(POLAR_RADIUS, between(0.7, 0.95), 0.35)
+    pattern = between(0.02, 0.13) * fibres + between(0.02, 0.1) * canvas.streaks(between(14, 45), 7)
+    pattern -= between(0, 0.3) * above(canvas.streaks(between(30, 60), 11), 1.4, 0.8)
+    for _ in range(canvas.rng.integers(3)):
+        ring = between(0.5, 0.85) + 0.025 * canvas.streaks(between(10, 40), 1)
+        band = below(abs(POLAR_RADIUS - ring), 0.035, 0.08) * (1 + 0.6 * canvas.streaks(60, 3))
+        pattern += between(-0.12, 0.3) * band
+    rim = between(-0.15, 0.45) * above(POLAR_RADIUS, between(0.8, 0.92), between(0.15, 0.3))
+    pattern = (pattern - rim) * below(POLAR_RADIUS, 1.0, between(0.1, 0.2))
+    (texture,) = canvas.roll_up(canvas.iris, pattern)
+    canvas.image = canvas.image * (1 + texture * canvas.opening * (1 - canvas.in_pupil))
+
+
+def _pupil_glow(canvas: Canvas) -> None:
+    """A cataract or the retina lights the pupil evenly; its rim stays round and sharp."""
+    glow = canvas.iris_level * canvas.between(0.15, 0.55)
+    inside = below(canvas.distance(canvas.pupil), 1.15, 0.1) * canvas.opening
+    canvas.paint(np.maximum(canvas.image, glow), inside)
+
+
+def _mascara(canvas: Canvas) -> None:
+    for height, lid, side in zip(canvas.lid_heights(), canvas.lids, (-1, 1), strict=True):
+        if side == 1 and canvas.chance(0.4):
+            continue
+        width = canvas.between(0.06, 0.25)
+        liner = below(abs(height - (lid + width + canvas.between(0, 0.08))), width, 0.12)
+        lashes = above(canvas.grain(20 * canvas.unit, canvas.between(0.12, 0.25)), 0.2, 1.0)
+        dark = gamma(canvas.image, 1.8) * canvas.between(0.15, 0.6)
+        canvas.paint(dark, liner * (1 - canvas.between(0, 0.6) * lashes))
+
+
+def _clear_lens(canvas: Canvas) -> None:
+    x, y = canvas.iris[:2] + canvas.rng.normal(0, 0.05, 2) * canvas.iris.r
+    edge = canvas.distance(Iris(float(x), float(y), canvas.iris.r * canvas.between(1.1, 1.25)))
+    line = below(abs(edge - 1), 0.012, 0.025) * canvas.opening
+    canvas.image = canvas.image * (1 + canvas.between(-0.18, 0.12) * line)
+
+
+def _other_lamps(canvas: Canvas) -> None:
+    if canvas.chance(0.85):
+        glints.remove_glints(canvas)
+    glints.add_glints(canvas)
+
+
+def _tear_line(canvas: Canvas) -> None:
+    """Small glints where tears gather along a lid."""
+    spots = np.zeros_like(canvas.image)
+    for _ in range(canvas.rng.integers(1, 5)):
+        lid = canvas.lids.lower if canvas.chance(0.7) else -canvas.lids.upper
+        x = canvas.between(-0.5, 0.5)
+        y = lid - math.copysign(0.17 * x * x, lid) + canvas.tilt * x
+        points = np.array([[x, y], [x + canvas.between(0, 0.06), y]])
+        glints.stroke(canvas, spots, points, canvas.between(1.5, 4))
+    glints.add_glints(canvas, spots)
+
+
+def _glasses(canvas: Canvas) -> None:
+    angle, away = canvas.between(0, math.tau), canvas.between(0.7, 1.4) * canvas.iris.r
+    x, y = canvas.iris.x + away * math.cos(angle), canvas.iris.y + away * math.sin(angle)
+    patch = below(canvas.distance(Iris(x, y, canvas.between(0.1, 0.35) * canvas.iris.r)), 1, 0.4)
+    canvas.image = canvas.image + blur(patch, canvas.unit) * canvas.between(0.15, 1.5)
