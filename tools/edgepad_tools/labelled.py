@@ -12,7 +12,7 @@ from edgepad.errors import EdgepadError
 from edgepad.images import IMAGE_SUFFIXES
 from edgepad.text import natural_key
 from edgepad_tools.listed_paths import ListedPaths
-from edgepad_tools.tables import Table, number, slug
+from edgepad_tools.tables import BLANKS, Table, number, slug
 
 MANIFEST = "manifest.csv"
 
@@ -122,8 +122,8 @@ def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) ->
     files = ListedPaths(root)
     spellings: dict[str, str] = {}
     labels: dict[Path, bool] = {}
-    for line, cells in table.rows(header_line):
-        row = {name: cells[at] for name, at in columns.items() if at < len(cells) and cells[at]}
+    for line, cells in table.rows(header_line, max(columns.values()) + 1):
+        row = {name: cells[at] for name, at in columns.items() if cells[at]}
         try:
             is_live = is_live_label(row.get("label", ""))
             split = _split_name(row.get("split", ""))
@@ -153,7 +153,7 @@ def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) ->
 
 def _circle(row: Mapping[str, str], names: tuple[str, str, str]) -> Iris | None:
     cells = [row.get(name, "") for name in names]
-    if all(cell.casefold() in ("", "na", "n/a", "nan", "none", "null", "-") for cell in cells):
+    if all(cell.casefold() in BLANKS for cell in cells):
         return None
     circle = Iris(*map(number, cells))
     if not (all(map(math.isfinite, circle)) and circle.r > 0):

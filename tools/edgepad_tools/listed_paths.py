@@ -1,7 +1,11 @@
 """Finds the files that a list names, though it was written on Windows or another machine."""
 
 import os
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path, PureWindowsPath
+
+_TELLING_PARTS = 16
 
 
 class ListedPaths:
@@ -49,3 +53,26 @@ class ListedPaths:
             for name in os.listdir(folder) if os.path.isdir(folder) else ():
                 listing.setdefault(name.casefold(), []).append(name)
         return self._listings[folder]
+
+
+def match_names(paths: Sequence[Path], names: Sequence[str]) -> list[int]:
+    """For each path, the index of the name that shares the most last parts with it."""
+    by_tail: dict[str, int | None] = {}
+    for index, name in enumerate(names):
+        for tail in _tails(name):
+            by_tail[tail] = None if tail in by_tail else index
+    matches: list[int] = []
+    owners: dict[int, Path] = {}
+    for path in paths:
+        found = [by_tail[tail] for tail in _tails(os.path.abspath(path)) if tail in by_tail]
+        if not found:
+            raise ValueError(f"no row names {path}; score it, or take it out of the set")
+        if found[-1] is None or owners.setdefault(found[-1], path) != path:
+            raise ValueError(f"cannot tell which row is {path}; name each frame once, by its path")
+        matches.append(found[-1])
+    return matches
+
+
+def _tails(name: str) -> Iterator[str]:
+    parts = name.casefold().replace("\\", "/").split("/")
+    return accumulate(parts[::-1][:_TELLING_PARTS], lambda tail, part: f"{part}/{tail}")

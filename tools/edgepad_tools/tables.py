@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -10,8 +9,9 @@ from pathlib import Path
 
 from edgepad.errors import EdgepadError
 
-MAX_BYTES = 1 << 30
+MAX_BYTES = 256 << 20
 MAX_LINE = 100_000
+BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _OPENING_ROWS = 50
 _SEPARATORS = "\t;|,"
 
@@ -21,9 +21,12 @@ class Table:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._text = _read_text(path)
+        self._lines = _read_text(path).split("\n")
+        if len(longest := max(self._lines, key=len)) > MAX_LINE:
+            line = self._lines.index(longest) + 1
+            raise self.error(line, f"over {MAX_LINE:,} characters; give one row a line")
         self._separator = max(_SEPARATORS, key=self._evenness)
-        self.opening = list(islice(self._numbered_rows(self._separator), _OPENING_ROWS))
+        self.opening = list(islice(self._numbered_rows(), _OPENING_ROWS))
 
     def error(self, line: int, problem: object) -> EdgepadError:
         return EdgepadError(f"{self.path}, line {line}: {problem}")
@@ -43,18 +46,18 @@ class Table:
                 return line, columns
         return None
 
-    def rows(self, after: int = 0) -> Iterator[tuple[int, list[str]]]:
-        """Rows below line `after`. One that spills past the first has a stray separator."""
+    def rows(self, after: int, least: int = 0) -> Iterator[tuple[int, list[str]]]:
+        """The rows below the header on line `after`, if any, padded to at least `least` cells."""
         width = 0
-        for line, cells in self._numbered_rows(self._separator):
+        for line, cells in self._numbered_rows():
             if line < after:
                 continue
-            width = width or len(cells)
+            width = width or max(len(cells), least)
             if len(cells) != width:
-                if after and any(cells[width:]):
+                if any(cells[width:]):
                     raise self.error(
                         line,
-                        f"{len(cells)} cells stand under {width} headings; "
+                        f"{len(cells)} cells stand in {width} columns; "
                         f"put quotes around a value that holds {self._separator!r}",
                     )
                 cells += [""] * (width - len(cells))
@@ -63,35 +66,28 @@ class Table:
 
     def _evenness(self, separator: str) -> int:
         """How many of the first rows this separator cuts into one same number of cells."""
+        rows = csv.reader(islice(filter(None, self._lines), _OPENING_ROWS), delimiter=separator)
         try:
-            rows = islice(self._numbered_rows(separator, titles=True), _OPENING_ROWS)
-            widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
-        except EdgepadError:
+            return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
+        except csv.Error:
             return 0
-        return max(widths.values(), default=0)
 
-    def _numbered_rows(
-        self, separator: str, titles: bool = False
-    ) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(self._lines(), delimiter=separator, skipinitialspace=True)
+    def _numbered_rows(self) -> Iterator[tuple[int, list[str]]]:
+        reader = csv.reader(
+            self._lines, delimiter=self._separator, skipinitialspace=True, strict=True
+        )
+        line, started = 0, False
         try:
-            for cells in reader:
-                if not titles:
-                    titles = sum(bool(cell.strip()) for cell in cells) > 1
-                    titles &= not "".join(cells).startswith("#")
-                    if not titles:
-                        continue
-                cells = list(map(str.strip, cells))
-                if any(cells):
-                    yield reader.line_num, cells
+            for row in reader:
+                line = reader.line_num
+                cells = list(map(str.strip, row))
+                if started and any(cells):
+                    yield line, cells
+                elif sum(map(bool, cells)) > 1 and not cells[0].startswith("# "):
+                    started = True
+                    yield line, cells
         except csv.Error as error:
-            raise self.error(reader.line_num, f"{error}; look for an unclosed quote") from None
-
-    def _lines(self) -> Iterator[str]:
-        for line, match in enumerate(re.finditer(".*\n", self._text), 1):
-            if len(text := match[0]) > MAX_LINE + 1:
-                raise self.error(line, f"over {MAX_LINE:,} characters; give one row a line")
-            yield text
+            raise self.error(line + 1, f"{error}; mend the quotes in this row") from None
 
 
 def slug(text: str) -> str:
@@ -105,6 +101,14 @@ def number(cell: str) -> float:
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         raise ValueError(f"{cell!r} is not a number; write one such as 0.25") from None
+
+
+def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Say before a long job, not after it, that its result has nowhere safe to go."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise EdgepadError(f"cannot write {path}; name a file in a folder that exists")
+    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
+        raise EdgepadError(f"{path} is also an input; name another file to write")
 
 
 def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
@@ -128,4 +132,4 @@ def _read_text(path: Path) -> str:
         raise EdgepadError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'")
     if len(text) > MAX_BYTES:
         raise too_large
-    return text + "\n"
+    return text

@@ -1,0 +1,148 @@
+"""Scores frames with an edgepad model on any `concurrent.futures` executor."""
+
+import multiprocessing
+import os
+import signal
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
+from functools import lru_cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from edgepad.decision import Reason
+from edgepad.detector import Detector
+from edgepad.errors import EdgepadError, ModelError
+from edgepad.model import ModelFolder
+from edgepad_tools.evaluate.scores import Scores
+from edgepad_tools.labelled import Sample
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_BATCH = 64
+_BATCHES_IN_FLIGHT = 1024
+# Threads share one interpreter lock, but a process takes as long to start as this many frames.
+_FRAMES_WORTH_A_PROCESS = 1000
+
+
+class Recipe(NamedTuple):
+    """All that a worker needs to open the same detector. `path` None is the bundled model."""
+
+    path: Path | None
+    identity: str
+    threshold: float
+    backend: str
+    accelerators: tuple[str, ...]
+
+    @classmethod
+    def of(
+        cls,
+        model: Path | None = None,
+        backend: str = "onnx",
+        threshold: float | None = None,
+        accelerators: Sequence[str] = (),
+    ) -> "Recipe":
+        folder = ModelFolder.open(model)
+        threshold = folder.spec.threshold if threshold is None else threshold
+        return cls(
+            model and model.absolute(), folder.identity, threshold, backend, tuple(accelerators)
+        )
+
+
+class Answer(NamedTuple):
+    score: float | None
+    reason: Reason | None
+    detail: str | None
+
+
+def score_samples(samples: Sequence[Sample], recipe: Recipe, executor: Executor) -> Scores:
+    """Workers are sent paths, not pixels: they must see the frames and model at those paths."""
+    values = np.full(len(samples), np.nan)
+    reasons: Counter[Reason | None] = Counter()
+    fault = ""
+    paths = (str(sample.path.absolute()) for sample in samples)
+    answers = in_order(partial(_answer_listed, recipe), paths, len(samples), executor)
+    for row, (score, reason, detail) in enumerate(answers):
+        if score is not None:
+            values[row] = score
+            continue
+        reasons[reason] += 1
+        if reason in (Reason.UNREADABLE, Reason.MODEL_FAULT):
+            fault = fault or f" The first fault: {samples[row].path}: {detail}."
+    scores = Scores.of(recipe.identity, samples, values, recipe.threshold)
+    if reasons:
+        counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        scores.notes.append(f"Non-responses: {counts}.{fault}")
+    return scores
+
+
+def answer(recipe: Recipe, path: str) -> Answer:
+    decision = _detector(recipe).check(path)
+    return Answer(decision.score, decision.reason, decision.detail)
+
+
+def local_executor(frames: int, workers: int | None = None) -> Executor:
+    """One worker for each core that this process may use."""
+    if workers is None:
+        usable = getattr(os, "sched_getaffinity", None)
+        workers = len(usable(0)) if usable else os.cpu_count() or 1
+    if workers == 1 or frames < 2 * _FRAMES_WORTH_A_PROCESS:
+        return ThreadPoolExecutor(workers)
+    # Not forked: onnxruntime's and OpenCV's threads do not survive it. Ctrl-C is the parent's.
+    context = multiprocessing.get_context("spawn")
+    return ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+
+
+def in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], total: int, executor: Executor
+) -> Iterator[Result]:
+    """Like `executor.map`, but in batches, and with a bounded number of them submitted."""
+    pending: deque[Future[list[Result]]] = deque()
+    remaining = iter(items)
+    try:
+        with tqdm(total=total, unit=" frames", disable=None, delay=1, leave=False) as progress:
+            while True:
+                while len(pending) < _BATCHES_IN_FLIGHT and (batch := [*islice(remaining, _BATCH)]):
+                    pending.append(executor.submit(_each, work, batch))
+                if not pending:
+                    return
+                results = pending.popleft().result()
+                progress.update(len(results))
+                yield from results
+    except BrokenExecutor as error:
+        raise EdgepadError(f"a worker died ({error}); try fewer, with --workers") from error
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _each(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+    return [work(item) for item in batch]
+
+
+def _answer_listed(recipe: Recipe, path: str) -> Answer:
+    found = answer(recipe, path)
+    if found.reason is Reason.UNREADABLE and not os.access(path, os.R_OK):
+        raise EdgepadError(f"a worker cannot open {path}; give every worker access at that path")
+    return found
+
+
+@lru_cache(maxsize=8)
+def _detector(recipe: Recipe) -> Detector:
+    detector = Detector(recipe.path, backend=recipe.backend, accelerators=recipe.accelerators)
+    if detector.model != recipe.identity:
+        raise ModelError(
+            f"a worker has model {detector.model}, not {recipe.identity}; give them all the same"
+        )
+    return detector
