@@ -68,9 +68,10 @@ class Camera(Protocol):
     def captures(self) -> Captures:
         """Connect, yield what the camera gives, and free everything in `finally`.
 
-        Yield None at least every half second while the camera is well but has no picture, and a
-        `Fault` for one bad input. Raise `CameraError` when the connection is lost: `Feed` calls
-        this again. Return when the source has ended. Leave `Frame.source` empty to get the
-        feed's name, and never yield a buffer that will be written again.
+        Yield None at least every half second while the camera is well but has no picture. Yield
+        a `Fault` for one bad input (`UNREADABLE`), or for a fault that reconnecting would not mend.
+        Raise `CameraError` when the connection is lost: `Feed` calls this again. Return when the
+        source has ended. Leave `Frame.source` empty to get the feed's name, and never yield a
+        buffer that will be written again.
         """
         ...

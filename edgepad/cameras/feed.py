@@ -19,12 +19,11 @@ from edgepad.cameras.playback import Playback
 from edgepad.errors import EdgepadError, ImageError
 from edgepad.images import Grey
 
-_FIRST_RETRY_S = 0.05
-_LONGEST_RETRY_S = 1.0
+_FIRST_RETRY_S = 0.025
+_LONGEST_RETRY_S = 2.0
 # Frozen or dark for this long, over this many captures, is a fault.
 _RUN_S = 1.0
 _RUN_LENGTH = 3
-_STALE_S = 5.0
 # A thread stuck in a driver cannot be ended, only left behind.
 _MOST_STUCK_THREADS = 4
 _MOST_WAITING = 16
@@ -46,6 +45,7 @@ class Supervision:
 
     read_timeout: Seconds = 1.5
     open_timeout: Seconds = 10.0
+    max_age: Seconds = 5.0
     fallback_replay: Path | None = None
     fallback_fps: Fps = 5.0
     fallback_loop: bool = True
@@ -69,7 +69,7 @@ class Feed:
 
     A stream keeps only its newest capture; stills and recordings wait their turn and none is lost.
     Dark and repeated frames of a stream are left out. A still that repeats a recent one byte for
-    byte, or is over 5 s old, comes with `replayed` set, so that it opens no door.
+    byte, or is past `max_age`, comes with `replayed` set, so that it opens no door.
     """
 
     def __init__(
@@ -88,7 +88,7 @@ class Feed:
             )
         self._changed = threading.Condition()
         self._waiting: deque[Capture | Fault] = deque()
-        self._connected = self._ended = self._closed = False
+        self.has_connected = self._ended = self._closed = False
         self._repeats, self._lamp = Repeats(), Lamp()
         self._run: tuple[float, int] = (inf, 0)
         self._stuck: list[threading.Thread] = []
@@ -118,7 +118,7 @@ class Feed:
         if self._ended or self._closed:
             return FeedState.ENDED
         if self.fault is None:
-            return FeedState.RUNNING if self._connected else FeedState.CONNECTING
+            return FeedState.RUNNING if self.has_connected else FeedState.CONNECTING
         replaying = self._fallback is not None and self.fault.kind is not FaultKind.DARK
         return FeedState.REPLAYING if replaying else FeedState.FAULTY
 
@@ -166,7 +166,8 @@ class Feed:
     def _if_fresh(self, item: Capture | Fault) -> Capture | Fault | None:
         if isinstance(item, Fault):
             return item
-        if any(not f.replayed and monotonic() - f.captured_at > _STALE_S for f in item.frames):
+        oldest = self._rules.max_age
+        if any(not f.replayed and monotonic() - f.captured_at > oldest for f in item.frames):
             if not item.still:
                 self.counts.dropped += 1
                 return None
@@ -198,6 +199,7 @@ class Feed:
     def _keep_connected(self) -> None:
         pause = _FIRST_RETRY_S
         while True:
+            began = monotonic()
             fault = self._read_until_fault()
             with self._changed:
                 if self._replaced():
@@ -207,7 +209,8 @@ class Feed:
                     self._ended = True
                     self._changed.notify_all()
                     return
-                pause = min(2 * pause, _LONGEST_RETRY_S) if self.fault else _FIRST_RETRY_S
+                lasted = monotonic() - began > _LONGEST_RETRY_S
+                pause = _FIRST_RETRY_S if lasted else min(2 * pause, _LONGEST_RETRY_S)
                 self._lose(fault)
                 if self._changed.wait_for(self._replaced, pause):
                     return
@@ -239,8 +242,12 @@ class Feed:
         with self._changed:
             if self._replaced() or (isinstance(item, Capture) and item.end):
                 return False
-            self._connected, self._deadline = True, inf
-            if isinstance(item, Fault):
+            self._deadline = inf
+            lasting = isinstance(item, Fault) and item.kind is not FaultKind.UNREADABLE
+            self.has_connected |= not lasting
+            if isinstance(item, Fault) and lasting:
+                self._lose(item)
+            elif isinstance(item, Fault):
                 self.counts.faults += 1
                 self._queue(replace(item, source=item.source or self.name))
             elif item and greys:
@@ -259,7 +266,7 @@ class Feed:
         if not capture.still and self._lamp.unlit(greys):
             self.counts.dark += 1
             if self._run_is_long():
-                self._report(Fault(FaultKind.DARK, "every frame is dark; check the infrared lamp"))
+                self._report(Fault(FaultKind.DARK, "every frame is dark; check lamp and bit_depth"))
         elif not recorded and self._repeats.seen(greys):
             self.counts.repeated += 1
             if capture.still:
@@ -290,7 +297,7 @@ class Feed:
                 self.counts.dropped += 1
 
     def _lose(self, fault: Fault) -> None:
-        self._connected, self._run = False, (inf, 0)
+        self._run = (inf, 0)
         self._report(fault)
 
     def _report(self, fault: Fault) -> None:

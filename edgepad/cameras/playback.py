@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from time import monotonic
 
 from edgepad.cameras.camera import Capture, Fault
@@ -51,4 +52,7 @@ class Playback(Pace):
             item = next(self._items, Capture((), end=True))
         except EdgepadError:  # The files were removed while they played.
             return Capture((), end=True)
-        return item.as_replayed() if isinstance(item, Capture) else item
+        if isinstance(item, Fault):
+            return item
+        frames = (replace(frame, captured_at=monotonic(), replayed=True) for frame in item.frames)
+        return replace(item, frames=tuple(frames))

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -123,19 +124,20 @@ class Reader:
     def _video(self, path: str) -> Iterator[Capture]:
         # Opened here: OpenCV takes some names for URLs or patterns, and crashes on non-UTF-8 ones.
         with open(path, "rb") as file:
-            video = open_video(f"/dev/fd/{file.fileno()}" if os.name == "posix" else path)
+            video = _open_video(f"/dev/fd/{file.fileno()}" if os.name == "posix" else path)
             try:
-                number = 0
+                number, began = 0, time.monotonic()
                 while (pixels := video.read()[1]) is not None:
                     number += 1
-                    yield Capture((Frame(pixels, f"{path}#{number}"),))
+                    at = began + video.get(cv2.CAP_PROP_POS_MSEC) / 1e3
+                    yield Capture((Frame(pixels, f"{path}#{number}", captured_at=at),))
                 if not number:
                     raise ImageError("the video has no frame that can be read; copy it again")
             finally:
                 video.release()
 
 
-def open_video(path: str) -> cv2.VideoCapture:
+def _open_video(path: str) -> cv2.VideoCapture:
     # FFmpeg's and OpenCV's complaints would garble the output; ours name the file.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     video = cv2.VideoCapture(path, cv2.CAP_FFMPEG)

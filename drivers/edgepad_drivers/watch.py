@@ -1,0 +1,180 @@
+"""A folder into which any capture program writes its pictures."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import NamedTuple
+
+from edgepad.cameras import CameraError, Capture, Captures, Fault, FaultKind
+from edgepad.cameras.hygiene import decode
+from edgepad.cameras.options import BitDepth, Seconds
+from edgepad.cameras.recordings import Reader, holds_frames, is_video
+from edgepad.errors import ImageError
+from edgepad.text import natural_key
+
+_TEMPORARY = re.compile(r"^[.~]|(~|\.(tmp|temp|part|partial|filepart|crdownload))$", re.IGNORECASE)
+# Polled, because a network share sends no change events.
+_TICK_S = 0.05
+_SCAN_SHARE = 0.01
+_LONGEST_SCAN_PAUSE_S = 1.0
+# A file that does not decode may yet be finished by a slow writer.
+_PATIENCE_S = 3.0
+_JUST_BEFORE_S = 5.0
+
+
+class _Version(NamedTuple):
+    modified_ns: int
+    size: int
+    inode: int
+
+
+@dataclass
+class _Pending:
+    version: _Version
+    since: float
+    # It came while nobody watched, so its age is unknown.
+    unwatched: bool
+    unreadable: bool = False
+
+
+@dataclass(kw_only=True)
+class FolderOptions:
+    glob: str = "*"
+    settle: Seconds = 0.2
+    left: str = "(?<![a-z])(left|l)(?![a-z])"
+    right: str = "(?<![a-z])(right|r)(?![a-z])"
+    bit_depth: BitDepth | None = None
+
+    def __post_init__(self) -> None:
+        for pattern in (self.left, self.right):
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression ({error})") from None
+
+
+class Folder:
+    """Remembers across reconnections what it has given, so that no file comes twice."""
+
+    def __init__(self, path: Path, options: FolderOptions) -> None:
+        self._path, self._options = path, options
+        self._given: dict[str, _Version] = {}
+        self._pending: dict[str, _Pending] = {}
+        self._began_ns: int | None = None
+
+    @property
+    def is_being_written(self) -> bool:
+        return bool(self._pending)
+
+    def captures(self) -> Captures:
+        self._began_ns = self._began_ns or time.time_ns() - int(_JUST_BEFORE_S * 1e9)
+        unwatched, scanned, next_scan = True, None, 0.0
+        try:
+            while True:
+                start, changed = time.monotonic(), self._path.stat().st_mtime_ns
+                if changed != scanned or start >= next_scan or self._pending:
+                    yield from self._scan(unwatched)
+                    pause = (time.monotonic() - start) / _SCAN_SHARE
+                    next_scan = start + min(pause, _LONGEST_SCAN_PAUSE_S)
+                    unwatched, scanned = False, changed
+                    yield from self._settled(start)
+                yield None
+                time.sleep(_TICK_S)
+        except OSError as error:
+            denied = isinstance(error, PermissionError)
+            raise CameraError(
+                f"cannot watch {self._path} ({error.strerror}); "
+                + ("let this user read it" if denied else "create or mount the folder"),
+                FaultKind.DENIED if denied else FaultKind.ABSENT,
+            ) from None
+
+    def _scan(self, unwatched: bool) -> Iterator[None]:
+        given, pending = {}, {}
+        for count, (path, version) in enumerate(self._files(os.fspath(self._path)), 1):
+            if count % 1000 == 0:
+                yield None
+            old = unwatched and version.modified_ns < (self._began_ns or 0)
+            if old or self._given.get(path) == version:
+                given[path] = version
+            elif (known := self._pending.get(path)) and known.version == version:
+                pending[path] = known
+            elif holds_frames(path) and not is_video(path):
+                pending[path] = _Pending(version, time.monotonic(), unwatched)
+            else:
+                given[path] = version
+        self._given, self._pending = given, pending
+
+    def _files(self, root: str) -> Iterator[tuple[str, _Version]]:
+        folders, glob = [root], self._options.glob.lower()
+        while folders:
+            folder = folders.pop()
+            try:
+                with os.scandir(folder) as listing:
+                    entries = [entry for entry in listing if not _TEMPORARY.search(entry.name)]
+            except OSError:
+                if folder == root:
+                    raise
+                continue
+            for entry in entries:
+                try:
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    elif entry.is_file() and (glob == "*" or fnmatch(entry.name.lower(), glob)):
+                        file = entry.stat()
+                        yield entry.path, _Version(file.st_mtime_ns, file.st_size, file.st_ino)
+                except OSError:  # Renamed or removed since the listing.
+                    continue
+
+    def _settled(self, now: float) -> Iterator[Capture | Fault]:
+        def arrival(path: str) -> tuple[int, object]:
+            return self._pending[path].version.modified_ns, natural_key(path)
+
+        for path in sorted(self._pending, key=arrival):
+            file = self._pending[path]
+            out_of_patience = now - file.since >= _PATIENCE_S + self._options.settle
+            if now - file.since < self._options.settle or (file.unreadable and not out_of_patience):
+                continue
+            item = self._read(path, file)
+            file.unreadable = isinstance(item, Fault)
+            if not file.unreadable or out_of_patience:
+                self._given[path] = self._pending.pop(path).version
+                yield item
+
+    def _read(self, path: str, file: _Pending) -> Capture | Fault:
+        item = next(Reader(self._options.bit_depth).captures(path))
+        if isinstance(item, Fault):
+            return item
+        try:
+            capture, _ = decode(item)
+        except ImageError as error:
+            return Fault(FaultKind.UNREADABLE, str(error), path)
+        left, right = (
+            bool(re.search(pattern, Path(path).stem, re.IGNORECASE))
+            for pattern in (self._options.left, self._options.right)
+        )
+        frames = tuple(
+            replace(
+                frame,
+                eye=frame.eye or (None if left == right else "left" if left else "right"),
+                captured_at=file.since,
+                replayed=file.unwatched,
+            )
+            for frame in capture.frames
+        )
+        return replace(capture, frames=frames)
+
+
+@dataclass(kw_only=True)
+class Watch(FolderOptions):
+    path: Path
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._folder = Folder(self.path, self)
+
+    def captures(self) -> Captures:
+        return self._folder.captures()
