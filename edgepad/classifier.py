@@ -11,46 +11,81 @@ from edgepad.decision import Iris
 from edgepad.errors import ModelError
 from edgepad.images import Grey
 from edgepad.locator import sigmoid
-from edgepad.model import ModelSpec
+from edgepad.model import VIEW_FIELDS, Head, ModelSpec
 from edgepad.network import Network
+
+# Log-odds of attack gained for each unit of squared distance past the edge of the living eyes.
+_NOVELTY_SLOPE = 10.0
 
 
 class Reading(NamedTuple):
     score: float
     attack: str | None
-    # The network's output: what the head reads, where the model has one.
+    # The network's output, valid until the next reading: what the head reads, if there is one.
     features: NDArray[np.float32]
+    # The values of VIEW_FIELDS; empty if the model does not estimate them.
+    view: list[float]
 
 
 class Classifier:
     """Call `crop` (or write into `pixels`), then `read`. For one thread at a time."""
 
     def __init__(self, network: Network, spec: ModelSpec) -> None:
-        self._network, self._spec = network, spec
+        self._network, self._crop, self._rule = network, spec.crop, spec.score
+        self._classes, self._live = spec.classes, spec.classes.index("live")
         self.pixels = network.pixels
-        self._live = spec.classes.index("live")
-        self._head = spec.head and (
-            np.array(spec.head.weights, np.float32),
-            np.array(spec.head.bias, np.float32),
-        )
+        outputs = network.run()[0].size
+        self._head = spec.head and _JoinedHead(spec.head, outputs)
+        outputs = len(spec.head.bias) if spec.head else outputs
+        if spec.score.rule == "softmax" and outputs != len(spec.classes):
+            raise ModelError(
+                f"expected an output for each of {len(spec.classes)} classes, found {outputs}; "
+                "mend `classes` in model.json"
+            )
+        if spec.score.index >= outputs:
+            raise ModelError(f"score.index is {spec.score.index}, but there are {outputs} outputs")
 
-    def crop(self, pixels: Grey, iris: Iris) -> None:
-        crop_into(self.pixels, pixels, iris, self._spec.crop)
+    def crop(self, pixels: Grey, iris: Iris) -> float:
+        """Returns the mean grey of the iris and pupil, as the camera saw them."""
+        return crop_into(self.pixels, pixels, iris, self._crop)
 
     def read(self) -> Reading:
         features = self._network.run()[0].ravel()
-        outputs = (self._head[0] @ features + self._head[1] if self._head else features).tolist()
-        if not math.isfinite(sum(outputs)):
+        outputs, view, novelty = self._head(features) if self._head else (features.tolist(), [], 0)
+        if not math.isfinite(sum(outputs) + sum(view) + novelty):
             raise ModelError("the classifier gave a value that is not finite")
-        rule = self._spec.score
+        rule = self._rule
         if rule.rule != "softmax":
             value = rule.scale * outputs[rule.index] + rule.offset
             score = sigmoid(value) if rule.rule == "sigmoid" else min(max(value, 0.0), 1.0)
-            return Reading(score, None, features)
+            return Reading(score, None, features, view)
+        live = outputs[self._live]
+        outputs[self._live] = live + _NOVELTY_SLOPE * (novelty - 1) if novelty else -math.inf
         peak = max(outputs)
-        odds = [math.exp(output - peak) for output in outputs]
-        live, odds[self._live] = odds[self._live], 0.0
-        attack = sum(odds)
-        return Reading(
-            attack / (attack + live), self._spec.classes[odds.index(max(odds))], features
-        )
+        attack = peak + math.log(sum([math.exp(output - peak) for output in outputs]))
+        likeliest = outputs.index(peak)
+        kind = None if likeliest == self._live else self._classes[likeliest]
+        return Reading(sigmoid(attack - live), kind, features, view)
+
+
+class _JoinedHead:
+    """All of a head's layers as one product."""
+
+    def __init__(self, head: Head, features: int) -> None:
+        layers = [layer for layer in (head, head.view, head.novelty) if layer]
+        if any(len(layer.weights[0]) != features for layer in layers):
+            raise ModelError(f"the head in model.json does not fit {features} features")
+        if head.view and len(head.view.bias) != len(VIEW_FIELDS):
+            raise ModelError(f"head.view in model.json must have {len(VIEW_FIELDS)} rows")
+        self._weights = np.concatenate([layer.weights for layer in layers], dtype=np.float32)
+        self._bias = np.concatenate([layer.bias for layer in layers], dtype=np.float32)
+        self._classes = len(head.bias)
+        self._values = np.empty_like(self._bias)
+        split = self._classes + (len(VIEW_FIELDS) if head.view else 0)
+        self._named, self._whitened = self._values[:split], self._values[split:]
+
+    def __call__(self, features: NDArray[np.float32]) -> tuple[list[float], list[float], float]:
+        np.add(self._weights.dot(features), self._bias, self._values)
+        named = self._named.tolist()
+        novelty = float(self._whitened.dot(self._whitened))
+        return named[: self._classes], named[self._classes :], novelty

@@ -15,23 +15,21 @@ _MAX_SAMPLING_STEP = 4
 _MAX_GAIN = 6.0
 
 
-def crop_into(target: Grey, pixels: Grey, iris: Iris, spec: Crop) -> None:
-    """Fill `target` with the classifier's view of the frame."""
+def crop_into(target: Grey, pixels: Grey, iris: Iris, spec: Crop) -> float:
+    """Fill `target` with the classifier's view; return the mean grey that its middle had."""
     if spec.resize == "pillow":
         target[:] = _pillow_crop(pixels, iris, spec, target.shape)
     elif spec.region == "frame":
         shrink_into(target, pixels)
     else:
         box_into(target, pixels, iris.x, iris.y, spec.radii * iris.r + spec.extra_pixels)
+    height, width = target.shape
+    # The middle is iris and pupil, not skin.
+    middle = target[height // 5 : height - height // 5, width // 5 : width - width // 5]
+    brightness = cv2.mean(middle)[0]
     if spec.level:
-        gain = min(spec.level / max(cv2.mean(centre_of(target))[0], 1.0), _MAX_GAIN)
-        cv2.convertScaleAbs(target, target, gain)
-
-
-def centre_of(crop: Grey) -> Grey:
-    """The middle of a crop, which is iris and pupil rather than skin."""
-    height, width = crop.shape
-    return crop[height // 4 : height - height // 4, width // 4 : width - width // 4]
+        cv2.convertScaleAbs(target, target, spec.level / max(brightness, spec.level / _MAX_GAIN))
+    return brightness
 
 
 def box_into(target: Grey, pixels: Grey, x: float, y: float, reach: float) -> None:

@@ -1,22 +1,32 @@
-"""The way of a frame: locate, gate, crop, classify, decide."""
+"""`Detector`, the way in for programs: a frame goes in and a decision comes out."""
 
 import os
 from collections.abc import Sequence
 from time import perf_counter
 
 from edgepad.backends import Runtime
-from edgepad.classifier import Classifier
-from edgepad.decision import ATTACK_KINDS, Decision, Reason, Verdict
-from edgepad.errors import ImageError
+from edgepad.decision import Decision, Reason, Verdict
+from edgepad.errors import EdgepadError, ImageError
 from edgepad.frame import Frame
-from edgepad.images import ImageLike, read_picture
-from edgepad.locator import Locator
+from edgepad.images import ImageLike
 from edgepad.model import ModelFolder
-from edgepad.network import open_network
+from edgepad.pipeline import Finding, Look, Pipeline
+from edgepad.tracking import Tracker
 
 
 class Detector:
-    """Says live or spoof for a frame. One instance is safe to share between threads."""
+    """Says live or spoof for a frame. One instance is safe to share between threads.
+
+    Args:
+        model: A model folder; the bundled one by default.
+        backend: "onnx" or "tflite".
+        threshold: `spoof` at this score and above; the model's own by default.
+        threads: For each frame. One is fastest with the bundled model.
+        accelerators: onnxruntime providers, or paths of LiteRT delegates.
+
+    Raises:
+        EdgepadError: The model, the back end or an accelerator is missing or wrong.
+    """
 
     def __init__(
         self,
@@ -27,49 +37,58 @@ class Detector:
         threads: int = 1,
         accelerators: Sequence[str] = (),
     ) -> None:
-        runtime = Runtime(backend, threads, tuple(accelerators))
-        runtime.check()
-        folder = ModelFolder.open(model)
-        spec = folder.spec
-        self.model = folder.identity
-        self.threshold = spec.threshold if threshold is None else threshold
-        self._locator = Locator(open_network(folder, spec.locator, runtime))
-        self._classifier = Classifier(open_network(folder, spec.classifier, runtime), spec)
+        if threshold is not None and not 0 < threshold < 1:
+            raise EdgepadError(f"the threshold is {threshold}; give a number between 0 and 1")
+        self._runtime = Runtime(backend, threads, tuple(accelerators))
+        self._runtime.check()
+        self._folder = ModelFolder.open(model)
+        self.model = self._folder.identity
+        self.threshold = self._folder.spec.threshold if threshold is None else threshold
+        # A list's pop and append are atomic. It grows to the most threads ever inside at once.
+        self._idle = [Pipeline(self._folder, self._runtime)]
 
     def check(self, frame: Frame | ImageLike) -> Decision:
-        """Never raises: a fault is an `undecided` decision with its reason."""
+        """Decide on an array, encoded bytes or a path. A fault is `undecided`, never raised."""
+        return self._check(frame, Pipeline.look)
+
+    def stream(self) -> "Stream":
+        """A faster checker for the successive frames of one camera and eye."""
+        return Stream(self)
+
+    def _check(self, frame: Frame | ImageLike, look: Look) -> Decision:
         start = perf_counter()
         if not isinstance(frame, Frame):
             frame = Frame(frame, os.fspath(frame) if isinstance(frame, str | os.PathLike) else "")
+        latency: dict[str, float] = {}
+        detail = None
         try:
-            pixels = read_picture(frame.image, frame.bit_depth).pixels
-        except ImageError as error:
-            return Decision(
-                frame.source, Verdict.UNDECIDED, reason=Reason.UNREADABLE, detail=str(error)
-            )
-        location = self._locator.locate(pixels)
-        if location.presence < 0.5:
-            return Decision(frame.source, Verdict.UNDECIDED, reason=Reason.NO_IRIS)
-        self._classifier.crop(pixels, location.iris)
-        score, attack, _ = self._classifier.read()
-        spoof = score >= self.threshold or frame.flagged_fake
+            finding = self._judge(frame, look, latency)
+        except Exception as error:  # Whatever it was, the door stays shut and the caller goes on.
+            reason = Reason.UNREADABLE if isinstance(error, ImageError) else Reason.MODEL_FAULT
+            finding, detail = (Verdict.UNDECIDED, None, None, reason, None), str(error)
+        if frame.flagged_fake and finding[0] is not Verdict.SPOOF:
+            finding, detail = (Verdict.SPOOF, 1.0, None, None, finding[4]), "flagged by the camera"
+        latency["total"] = 1e3 * (perf_counter() - start)
         return Decision(
-            frame.source,
-            Verdict.SPOOF if spoof else Verdict.LIVE,
-            score,
-            attack if spoof and attack in ATTACK_KINDS else None,
-            None,
-            location.iris,
-            {"total": 1e3 * (perf_counter() - start)},
-            self.model,
-            None,
-            frame.eye,
-            frame.replayed,
+            frame.source, *finding, latency, self.model, detail, frame.eye, frame.replayed
         )
 
-    def stream(self) -> "Detector":
-        """A checker for the successive frames of one camera and eye, for one thread.
+    def _judge(self, frame: Frame, look: Look, latency: dict[str, float]) -> Finding:
+        try:
+            pipeline = self._idle.pop()
+        except IndexError:
+            pipeline = Pipeline(self._folder, self._runtime)
+        try:
+            return pipeline.judge(frame, look, self.threshold, latency)
+        finally:
+            self._idle.append(pipeline)
 
-        It has the same `check`, and is faster: it tracks the iris and skips an empty scene.
-        """
-        return self
+
+class Stream:
+    """Tracks the iris from frame to frame and skips an empty scene. For one thread at a time."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector, self._look = detector, Tracker().look
+
+    def check(self, frame: Frame | ImageLike) -> Decision:
+        return self._detector._check(frame, self._look)

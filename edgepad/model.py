@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +16,9 @@ FORMAT_VERSION = 1
 SPEC_FILE = "model.json"
 MAX_SPEC_BYTES = 16 << 20
 BUNDLED = Path(edgepad_models.__file__).with_name("default")
+
+# How well the crop shows the iris: detail lost, and where the iris is in radii from the centre.
+VIEW_FIELDS = ("blur", "noise", "x", "y")
 
 Backend = Literal["onnx", "tflite"]
 BACKENDS: tuple[Backend, ...] = ("onnx", "tflite")
@@ -76,14 +79,24 @@ class Score(Strict, frozen=True):
     offset: float = 0.0
 
 
-class Head(Strict, frozen=True):
-    """A last linear layer kept outside the network, so that it can be refitted without torch.
-
-    `weights` has a row for each class and a column for each of the network's features.
-    """
+class Linear(Strict, frozen=True):
+    """`weights` has a row for each output and a column for each of the network's features."""
 
     weights: tuple[tuple[float, ...], ...]
     bias: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        if len(self.weights) != len(self.bias) or len(set(map(len, self.weights))) != 1:
+            raise ValueError("weights must have one row for each bias, all of one length")
+
+
+class Head(Linear, frozen=True):
+    """The last layer, a row a class. Kept outside the network, to be refitted without torch."""
+
+    # A row for each of VIEW_FIELDS.
+    view: Linear | None = None
+    # Maps living eyes into the unit ball. What lands outside it is an attack of unknown kind.
+    novelty: Linear | None = None
 
 
 class Gates(Strict, frozen=True):
@@ -97,6 +110,7 @@ class Gates(Strict, frozen=True):
     min_usable_area: float
     max_blur: float
     max_noise: float
+    min_sharpness: float
 
 
 class Provenance(Strict, frozen=True):
@@ -131,6 +145,8 @@ class _Versioned(Struct):
 class ModelFolder:
     path: Path
     spec: ModelSpec
+    # Read once, so that a detector keeps working while its folder is being replaced.
+    _contents: dict[NetworkFile, bytes] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] | None = None) -> "ModelFolder":
@@ -163,6 +179,8 @@ class ModelFolder:
         return f"{self.spec.name}@{digest[:12]}"
 
     def read(self, file: NetworkFile) -> bytes:
+        if file in self._contents:
+            return self._contents[file]
         path = self.path / file.name
         try:
             content = path.read_bytes()
@@ -172,4 +190,5 @@ class ModelFolder:
             raise ModelError(
                 f"{path} does not match its hash in {SPEC_FILE}; copy the folder again"
             )
+        self._contents[file] = content
         return content

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from edgepad_tools.eyes import EyeImage
 from edgepad_tools.simulate.artificial import fit_artificial_eye
 from edgepad_tools.simulate.cadaver import make_cadaver
-from edgepad_tools.simulate.camera import Damage, photograph, to_pixels
+from edgepad_tools.simulate.camera import photograph, to_pixels
 from edgepad_tools.simulate.canvas import Canvas
 from edgepad_tools.simulate.flat import print_on_paper, show_on_display
 from edgepad_tools.simulate.lens import wear_lens
@@ -49,6 +49,3 @@ def draw(eye: EyeImage, kind: str, rng: Generator, reach: float | None, varied: 
     if kind != "live":
         ATTACKS[kind](canvas)
     return canvas
-
-
-__all__ = ["ATTACKS", "PATCH_REACH", "Damage", "draw", "simulate"]

@@ -59,7 +59,7 @@ def _cloud(canvas: Canvas) -> None:
     patches = (1 + 0.5 * canvas.grain(between(25, 70) * unit)).clip(0, 2)
     haze = ((0.04 + 0.55 * between(0, 1) ** 2) * patches).clip(0, 0.92)
     canvas.paint(level * between(0.9, 1.35) * (1 + 2 * mottle), cornea * haze)
-    canvas.image *= 1 + mottle * cornea * between(0.2, 1)
+    canvas.image *= 1 + mottle * cornea * between(0, 0.7)
     if canvas.chance(0.4):  # the cornea sinks inside its rim
         ring = below(abs(canvas.rho - between(0.82, 0.98)), 0.04, 0.08)
         canvas.image *= 1 + between(-0.25, 0.3) * ring * above(canvas.grain(90 * unit), -0.3, 1.5)

@@ -1,5 +1,6 @@
 """The camera, applied last and to every class alike: what only attacks got would be learnt."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -13,10 +14,15 @@ from edgepad_tools.simulate.canvas import Canvas, Plane, blur, gamma, noise
 class Damage(NamedTuple):
     """How much detail was lost. 1 is about where a textured lens stops showing."""
 
-    blur: float = 0.0
-    noise: float = 0.0
+    blur: float
+    noise: float
+
+    @classmethod
+    def of_focused(cls, canvas: Canvas) -> "Damage":
+        return cls(_PIXEL_BLUR * canvas.pixel_size / _BLUR_LIMIT, math.nan)
 
 
+_PIXEL_BLUR = 0.8  # deviation in pixels of a frame that is in focus
 _BLUR_LIMIT = 2.6  # deviation in pixels, at an iris radius of 100
 _NOISE_LIMIT = 0.13  # deviation as a share of the iris's grey
 
@@ -34,7 +40,7 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
     )
     image, spread = _focus(canvas, fault)
     image = expose(image, canvas.iris_level, canvas.rng, 150 * unit)
-    level = float(image[canvas.rho.clip(0, 2).astype(np.uint8) == 0][::7].mean()) + 1e-3
+    level = float(image[::3, ::3].mean(where=canvas.rho[::3, ::3] < 1)) + 1e-3
     if fault == "dark":
         dimming = between(0.015, 0.12) / level
         image, level = image * dimming, level * dimming
@@ -55,7 +61,10 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
         quality = round(between(1.7, 6.5) ** 2 if fault == "jpeg" else between(50, 95))
         pixels = compress(pixels, quality)
         deviation = max(deviation, 0.65 / quality / unit**0.5)
-    return pixels, Damage(spread / _BLUR_LIMIT, deviation / level / _NOISE_LIMIT)
+    return pixels, Damage(
+        math.hypot(spread, _PIXEL_BLUR * canvas.pixel_size) / _BLUR_LIMIT,
+        deviation / level / _NOISE_LIMIT,
+    )
 
 
 def expose(image: Plane, iris_level: float, rng: Generator, shading_size: float) -> Plane:

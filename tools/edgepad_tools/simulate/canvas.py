@@ -55,6 +55,8 @@ class Canvas:
         self.lids = eye.lids if math.isfinite(sum(eye.lids)) else Lids(0.7, 0.9)
         # One pixel of a frame whose iris has a radius of 100.
         self.unit = self.iris.r / 100
+        # The coarser of the source's pixels and the canvas's, in those units.
+        self.pixel_size = 100 / min(eye.iris.r, self.iris.r)
 
     def between(self, low: float, high: float) -> float:
         return float(self.rng.uniform(low, high))
@@ -64,13 +66,18 @@ class Canvas:
 
     def offsets(self, circle: Iris) -> tuple[Plane, Plane]:
         """Each pixel's place from the circle's centre, in its radii."""
+        across, down = self._axes(circle)
+        return across.repeat(down.size, 0), down.repeat(across.size, 1)
+
+    def _axes(self, circle: Iris) -> tuple[Plane, Plane]:
         height, width = self.image.shape
         across = (np.arange(width, dtype=np.float32) - circle.x) / circle.r
         down = (np.arange(height, dtype=np.float32) - circle.y) / circle.r
-        return cv2.repeat(across[None], height, 1), cv2.repeat(down[:, None], 1, width)
+        return across[None], down[:, None]
 
     def distance(self, circle: Iris) -> Plane:
-        return cv2.magnitude(*self.offsets(circle))
+        across, down = self._axes(circle)
+        return np.sqrt(across**2 + down**2)
 
     @cached_property
     def rho(self) -> Plane:
@@ -82,9 +89,7 @@ class Canvas:
 
     def lid_heights(self) -> tuple[Plane, Plane]:
         """For each pixel, the upper and the lower lid's height that would pass through it."""
-        height, width = self.image.shape
-        across = (np.arange(width, dtype=np.float32) - self.iris.x) / self.iris.r
-        down = (np.arange(height, dtype=np.float32)[:, None] - self.iris.y) / self.iris.r
+        across, down = self._axes(self.iris)
         droop, slope = LID_CURVATURE * across**2, self.tilt * across
         return droop + slope - down, droop - slope + down
 
@@ -159,8 +164,9 @@ def noise(rng: Generator, shape: tuple[int, int], rows: float, columns: float) -
     cut = bank[top : top + height, left : left + width]
     if cut.shape == shape:
         return cut.copy()
-    smooth = cv2.INTER_CUBIC if shape[0] > 4 * height else cv2.INTER_LINEAR
-    return cv2.resize(cut, shape[::-1], interpolation=smooth)
+    if shape[0] > 8 * height and shape[1] > 8 * width:  # Round off the corners of large blobs.
+        cut = cv2.resize(cut, (4 * width, 4 * height), interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(cut, shape[::-1])
 
 
 @cache

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edgepad.locator import Lids
-from edgepad_tools.simulate.canvas import Canvas, above, below, blur, Plane
+from edgepad_tools.simulate.canvas import Canvas, Plane, above, below, blur
 
 
 def move_lids(canvas: Canvas, lids: Lids) -> None:

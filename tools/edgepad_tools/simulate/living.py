@@ -54,8 +54,10 @@ def _light_iris(canvas: Canvas) -> None:
     between = canvas.between
     fibres = canvas.streaks(between(50, 170), between(3, 9)) * (1 + 0.5 * canvas.streaks(14, 5))
     fibres *= below(POLAR_RADIUS, between(0.7, 0.95), 0.35)
-    pattern = between(0.02, 0.13) * fibres + between(0.02, 0.1) * canvas.streaks(between(14, 45), 7)
-    pattern -= between(0, 0.3) * above(canvas.streaks(between(30, 60), 11), 1.4, 0.8)
+    pattern = between(0.02, 0.13) * fibres + between(0.01, 0.06) * canvas.streaks(
+        between(14, 45), 7
+    )
+    pattern -= between(0, 0.3) * above(canvas.streaks(between(40, 80), 9), 1.5, 0.6)
     for _ in range(canvas.rng.integers(3)):
         ring = between(0.5, 0.85) + 0.025 * canvas.streaks(between(10, 40), 1)
         band = below(abs(POLAR_RADIUS - ring), 0.035, 0.08) * (1 + 0.6 * canvas.streaks(60, 3))

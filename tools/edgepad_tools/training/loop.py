@@ -50,7 +50,7 @@ def fit(
     done = _resume(checkpoint, network, optimizer)
     started, saved = time.process_time(), time.monotonic()
     with tqdm(desc=name, total=steps, initial=done, disable=None, unit="step") as bar:
-        for batch in _prefetch(batches, range(done, steps), workers):
+        for batch in prefetch(batches, range(done, steps), workers):
             progress = max(done / steps, (time.process_time() - started) / cpu_seconds)
             if progress >= 1:
                 break
@@ -81,7 +81,7 @@ class _Steps(torch.utils.data.Dataset):
         return [torch.from_numpy(array) for array in self._batches(step)]
 
 
-def _prefetch(batches: Batches, steps: range, workers: int) -> Iterator[list[torch.Tensor]]:
+def prefetch(batches: Batches, steps: range, workers: int) -> Iterator[list[torch.Tensor]]:
     yield from torch.utils.data.DataLoader(
         _Steps(batches), batch_size=None, sampler=steps, num_workers=workers
     )

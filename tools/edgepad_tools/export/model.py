@@ -1,0 +1,53 @@
+"""Writes float networks as a whole int8 model folder, if quantizing keeps their verdicts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from edgepad.crop import crop_into
+from edgepad.images import Grey
+from edgepad.model import Backend, ModelSpec, NetworkSpec
+from edgepad_tools.export.agreement import check_agreement
+from edgepad_tools.export.folder import write_network, write_spec
+from edgepad_tools.export.graphs import float_graph, int8_graphs, save_weights
+from edgepad_tools.eyes import EyeImage
+from edgepad_tools.training.locator import stage_scenes
+from edgepad_tools.training.networks import LOCATOR_INPUT
+from edgepad_tools.training.scenes import batch_of
+
+CALIBRATION_FRAMES = 256
+
+
+def write_locator(
+    folder: Path, network: Any, eyes: Sequence[EyeImage], backends: Sequence[Backend]
+) -> NetworkSpec:
+    scenes = stage_scenes(eyes, [None] * len(eyes), CALIBRATION_FRAMES, seed=0)
+    thumbnails = batch_of(scenes, CALIBRATION_FRAMES, np.random.default_rng(0))[0][:, 0]
+    graphs = int8_graphs(network, LOCATOR_INPUT, list(thumbnails), backends)
+    return write_network(folder, "locator", LOCATOR_INPUT, graphs)
+
+
+def write_classifier(
+    folder: Path,
+    spec: ModelSpec,
+    network: Any,
+    calibration: Sequence[Grey],
+    validation: Sequence[EyeImage],
+    backends: Sequence[Backend],
+) -> dict[Backend, int]:
+    """Finish the folder. Returns how many validation verdicts int8 changed, for each back end."""
+    network_input = spec.classifier.input
+    graphs = int8_graphs(network, network_input, calibration[:CALIBRATION_FRAMES], backends)
+    spec = replace(spec, classifier=write_network(folder, "classifier", network_input, graphs))
+    if spec.provenance and spec.provenance.weights:
+        save_weights(network, folder / spec.provenance.weights)
+    write_spec(folder, spec)
+
+    crops = np.empty((len(validation), network_input.height, network_input.width), np.uint8)
+    for crop, eye in zip(crops, validation, strict=True):
+        crop_into(crop, eye.pixels, eye.iris, spec.crop)
+    exact = float_graph(network, network_input)
+    return {graph.backend: check_agreement(spec, exact, graph, list(crops)) for graph in graphs}

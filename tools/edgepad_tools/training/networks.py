@@ -1,0 +1,107 @@
+"""The locator and the classifier, in torch."""
+
+from typing import Any
+
+import timm
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from edgepad.errors import ModelError
+from edgepad.locator import CELL_FIELDS
+from edgepad.model import VIEW_FIELDS, Crop, Input, ModelFolder
+
+IRIS_MOBILENET = "edgepad-mobilenetv4"
+# Both networks take pixels as they are: the batch norm after the first convolution scales them.
+LOCATOR_INPUT = Input(128, 96, (0.0,), (1.0,))
+CLASSIFIER_INPUT = Input(112, 112, (0.0,), (1.0,))
+IMAGENET_INPUT = Input(224, 224, (123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+CLASSIFIER_CROP = Crop("iris", 1.25, 0, "linear", level=90.0)
+LOCATOR_STRIDE = 16
+
+_IMAGENET_MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
+_FEATURES = 128
+
+
+def _convolution(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> nn.Module:
+    padding = side // 2 if side % 2 else 0
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, side, stride, padding, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+class LocatorNetwork(nn.Module):
+    """Plain convolutions, which int8 kernels run far faster than depthwise ones."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            _convolution(1, 32, 4, 4),
+            _convolution(32, 32, stride=2),
+            _convolution(32, 32),
+            _convolution(32, 64, stride=2),
+            *(_convolution(64, 64) for _ in range(3)),
+        )
+        self.cells = nn.Conv2d(64, len(CELL_FIELDS), 1)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        cells = self.cells(self.layers(pixels))
+        # Cells far from any iris are unconstrained, and would stretch the int8 scale.
+        return (cells if self.training else cells.clamp(-2, 2)).permute(0, 2, 3, 1)
+
+
+class IrisMobileNet(nn.Module):
+    """MobileNetV4-Conv-Small down to stride 16. Texture needs neither its depth nor its head."""
+
+    def __init__(self, pretrained: bool) -> None:
+        super().__init__()
+        whole = timm.create_model(_IMAGENET_MOBILENET, pretrained=pretrained, in_chans=1)
+        self.stem = nn.Sequential(whole.conv_stem, whole.bn1)
+        self.blocks = nn.Sequential(*whole.blocks[:2], *whole.blocks[2][:3])
+        self.features = _convolution(96, _FEATURES, 1)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        maps = self.features(self.blocks(self.stem(pixels)))
+        return nn.functional.adaptive_avg_pool2d(maps, 1).flatten(1)
+
+
+class HeadedClassifier(nn.Module):
+    """A body that gives features, and the linear layers that `model.json` will hold."""
+
+    def __init__(self, body: nn.Module, spec: Input, classes: int) -> None:
+        super().__init__()
+        features = body.eval()(torch.zeros(*input_shape(spec))).shape[1]
+        self.body = body
+        self.classes = nn.Linear(features, classes)
+        self.view = nn.Linear(features, len(VIEW_FIELDS))
+
+
+def input_shape(spec: Input) -> tuple[int, int, int, int]:
+    return 1, len(spec.mean), spec.height, spec.width
+
+
+def create_network(architecture: str, spec: Input, outputs: int, pretrained: bool = False) -> Any:
+    """With no `outputs`, the network ends in its features."""
+    if architecture == IRIS_MOBILENET:
+        return IrisMobileNet(pretrained)
+    if not timm.is_model(architecture):
+        raise ModelError(f"no architecture {architecture!r}; give {IRIS_MOBILENET} or a timm name")
+    return timm.create_model(
+        architecture, pretrained=pretrained, in_chans=len(spec.mean), num_classes=outputs
+    )
+
+
+def load_classifier(folder: ModelFolder) -> Any:
+    """The float network, which gives what the exported one does: features or logits."""
+    spec = folder.spec
+    if spec.provenance is None or spec.provenance.weights is None:
+        raise ModelError(
+            f"{folder.path} holds no float weights; use a folder that was trained, "
+            "or imported from a checkpoint"
+        )
+    outputs = 0 if spec.head else len(spec.classes)
+    network = create_network(spec.provenance.architecture, spec.classifier.input, outputs)
+    network.load_state_dict(load_file(folder.path / spec.provenance.weights))
+    return network.eval()
