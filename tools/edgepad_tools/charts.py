@@ -18,11 +18,14 @@ def new_chart(width: float, height: float) -> Figure:
 
 
 def add_legend(axes: Any, handles: Sequence[Any], names: Sequence[str], **options: Any) -> None:
-    shown = [name if len(name) <= _MAX_NAME else f"...{name[3 - _MAX_NAME :]}" for name in names]
     # The space keeps a leading underscore from hiding an entry in older matplotlib.
-    labels = [f" {for_terminal(name)}" for name in shown]
+    labels = [f" {_shown(name)}" for name in names]
     for text in axes.legend(handles, labels, fontsize="small", **options).get_texts():
         text.set_parse_math(False)
+
+
+def add_title(axes: Any, name: str) -> None:
+    axes.set_title(_shown(name), fontsize="medium", parse_math=False)
 
 
 def render(chart: Figure, file_format: str) -> bytes:
@@ -31,3 +34,7 @@ def render(chart: Figure, file_format: str) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         chart.savefig(content, format=file_format, dpi=130)
     return content.getvalue()
+
+
+def _shown(name: str) -> str:
+    return for_terminal(name if len(name) <= _MAX_NAME else f"...{name[3 - _MAX_NAME :]}")

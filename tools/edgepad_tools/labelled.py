@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgepad.decision import Iris
+from edgepad.decision import ATTACK_KINDS, Iris
 from edgepad.errors import EdgepadError
 from edgepad.images import IMAGE_SUFFIXES
 from edgepad.text import natural_key
 from edgepad_tools.listed_paths import ListedPaths
-from edgepad_tools.tables import BLANKS, Table, number, slug
+from edgepad_tools.tables import BLANKS, Table, first_spellings, number, slug
 
 MANIFEST = "manifest.csv"
 
@@ -30,7 +30,7 @@ _COLUMNS = {
     "camera": "sensor",
     "subject-id": "subject",
 }
-_DNETPAD_COLUMNS = {name: at for at, name in enumerate(("split", "label", "path", *_IRIS))}
+_DNETPAD_COLUMNS = ("split", "label", "path", *_IRIS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,34 +111,26 @@ def _images(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
 def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) -> Iterator[Sample]:
     table = Table(path)
     header = table.header(_COLUMNS, lambda names: {"path", "label"} <= names)
-    if not header and not any(
-        slug(cells[1]) in _IS_LIVE for _, cells in table.opening if cells[1:]
-    ):
-        raise EdgepadError(
-            f"{path} has neither a header with the columns path and label, "
-            "nor D-NetPAD's rows of split,label,file; add the header"
-        )
-    header_line, columns = header or (0, _DNETPAD_COLUMNS)
+    header_line, columns = header or (0, _dnetpad_columns(table))
     files = ListedPaths(root)
-    spellings: dict[str, str] = {}
+    sensors, subjects = first_spellings(), first_spellings()
     labels: dict[Path, bool] = {}
-    for line, cells in table.rows(header_line, max(columns.values()) + 1):
+    for line, cells in table.rows(header_line, 0 if header else len(_DNETPAD_COLUMNS)):
         row = {name: cells[at] for name, at in columns.items() if cells[at]}
         try:
             is_live = is_live_label(row.get("label", ""))
             split = _split_name(row.get("split", ""))
             if wanted is not None and split not in wanted:
                 continue
-            sensor, subject = (
-                spellings.setdefault(row[name].casefold(), row[name]) if name in row else None
-                for name in ("sensor", "subject")
-            )
+            attack = slug(row.get("attack", ""))
+            if is_live and attack in ATTACK_KINDS:
+                raise ValueError(f"a live frame has the attack {attack!r}; mend one of them")
             sample = Sample(
                 files.find(row.get("path", "")),
                 is_live,
-                None if is_live else slug(row.get("attack", "")) or None,
-                sensor,
-                subject,
+                None if is_live else attack or None,
+                sensors(row.get("sensor", "")) or None,
+                subjects(row.get("subject", "")) or None,
                 split,
                 _circle(row, _IRIS),
                 _circle(row, _PUPIL),
@@ -149,6 +141,21 @@ def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) ->
         except ValueError as error:
             raise table.error(line, error) from None
         yield sample
+
+
+def _dnetpad_columns(table: Table) -> dict[str, int]:
+    rows = [cells for _, cells in table.opening if cells[2:] and slug(cells[1]) in _IS_LIVE]
+    if not rows or slug(table.opening[0][1][0]) in _COLUMNS:
+        raise EdgepadError(
+            f"{table.path} has neither a header with the columns path and label, "
+            "nor D-NetPAD's rows of split,label,file; add the header"
+        )
+    # Other extra columns are ignored, as D-NetPAD ignores them.
+    has_circles = any(
+        cells[5:] and all(cell[:1].isdigit() for cell in cells[3:6]) for cells in rows
+    )
+    names = _DNETPAD_COLUMNS if has_circles else _DNETPAD_COLUMNS[:3]
+    return {name: at for at, name in enumerate(names)}
 
 
 def _circle(row: Mapping[str, str], names: tuple[str, str, str]) -> Iris | None:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path, PureWindowsPath
 
+from edgepad_tools.tables import fold
+
 _TELLING_PARTS = 16
 
 
@@ -23,8 +25,9 @@ class ListedPaths:
         # An absolute path has lost its first folders. All rows must lose the same ones,
         # or a missing live/1.png could be taken for some other 1.png.
         dropped = self._moved_from.get(windows.anchor, None if windows.anchor else ())
-        for cut in range(len(parts)) if dropped is None else [len(dropped)]:
-            lost = tuple(part.casefold() for part in parts[:cut])
+        cuts = range(len(parts))[-_TELLING_PARTS:] if dropped is None else [len(dropped)]
+        for cut in cuts:
+            lost = tuple(fold(part) for part in parts[:cut])
             if dropped in (None, lost) and (found := self._in_any_case(parts[cut:])):
                 self._moved_from[windows.anchor] = lost
                 return found
@@ -40,7 +43,7 @@ class ListedPaths:
         path = self._root
         for part in parts:
             if not os.path.exists(path / part):
-                matches = self._listing(path).get(part.casefold(), [])
+                matches = self._listing(path).get(fold(part), [])
                 if len(matches) != 1:
                     return None
                 part = matches[0]
@@ -51,7 +54,7 @@ class ListedPaths:
         if folder not in self._listings:
             listing = self._listings[folder] = {}
             for name in os.listdir(folder) if os.path.isdir(folder) else ():
-                listing.setdefault(name.casefold(), []).append(name)
+                listing.setdefault(fold(name), []).append(name)
         return self._listings[folder]
 
 
@@ -74,5 +77,5 @@ def match_names(paths: Sequence[Path], names: Sequence[str]) -> list[int]:
 
 
 def _tails(name: str) -> Iterator[str]:
-    parts = name.casefold().replace("\\", "/").split("/")
+    parts = fold(name).replace("\\", "/").split("/")
     return accumulate(parts[::-1][:_TELLING_PARTS], lambda tail, part: f"{part}/{tail}")

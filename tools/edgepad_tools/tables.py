@@ -2,14 +2,18 @@
 
 import csv
 import io
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from functools import cache, partial
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from edgepad.errors import EdgepadError
 
-MAX_BYTES = 256 << 20
+MAX_BYTES = 1 << 30
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 1000
 MAX_LINE = 100_000
 BLANKS = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "none", "null"})
 _OPENING_ROWS = 50
@@ -36,23 +40,27 @@ class Table:
     ) -> tuple[int, dict[str, int]] | None:
         """The header's line, and where it puts each column that `aliases` knows."""
         for line, cells in self.opening:
-            names = [aliases.get(slug(cell)) for cell in cells]
-            columns = {name: index for index, name in enumerate(names) if name}
-            if is_enough(set(columns)):
-                for name, index in columns.items():
-                    if (first := names.index(name)) != index:
-                        pair = f"{cells[first]!r} and {cells[index]!r}"
-                        raise self.error(line, f"{pair} could each be the {name}; rename one")
-                return line, columns
+            places: dict[str, list[int]] = {}
+            for at, cell in enumerate(cells):
+                if name := aliases.get(slug(cell)):
+                    places.setdefault(name, []).append(at)
+            if is_enough(set(places)):
+                return line, {name: self._pick(line, cells, name, places[name]) for name in places}
         return None
 
-    def rows(self, after: int, least: int = 0) -> Iterator[tuple[int, list[str]]]:
-        """The rows below the header on line `after`, if any, padded to at least `least` cells."""
-        width = 0
-        for line, cells in self._numbered_rows():
-            if line < after:
-                continue
-            width = width or max(len(cells), least)
+    def rows(self, after: int, width: int = 0, needed: int = 0) -> Iterator[tuple[int, list[str]]]:
+        """The rows below the header on line `after`, if any, padded to at least `width` cells.
+
+        A row that ends before its `needed` cells is an error.
+        """
+        rows = dropwhile(lambda row: row[0] < after, self._numbered_rows())
+        first = next(cells for line, cells in self.opening if line >= after)
+        if len(first) > MAX_COLUMNS:
+            raise EdgepadError(f"{self.path} has over {MAX_COLUMNS:,} columns; drop unused ones")
+        width, header = max(width, len(first)), first if after else None
+        for line, cells in rows:
+            if len(cells) < needed:
+                raise self.error(line, "the row is cut short; complete it, or remove it")
             if len(cells) != width:
                 if any(cells[width:]):
                     raise self.error(
@@ -61,8 +69,15 @@ class Table:
                         f"put quotes around a value that holds {self._separator!r}",
                     )
                 cells += [""] * (width - len(cells))
-            if line > after:
+            if cells != header:  # Files joined end to end repeat it.
                 yield line, cells
+
+    def _pick(self, line: int, cells: list[str], name: str, places: list[int]) -> int:
+        first, *others = [at for at in places if slug(cells[at]) == name] or places
+        if others:
+            pair = f"{cells[first]!r} and {cells[others[0]]!r}"
+            raise self.error(line, f"{pair} could each be the {name}; rename one")
+        return first
 
     def _evenness(self, separator: str) -> int:
         """How many of the first rows this separator cuts into one same number of cells."""
@@ -90,9 +105,20 @@ class Table:
             raise self.error(line + 1, f"{error}; mend the quotes in this row") from None
 
 
+def fold(text: str) -> str:
+    """One spelling whatever the letter case, or the way that accents are stored."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def slug(text: str) -> str:
     """One spelling for `Textured Lens`, `textured_lens` and `textured-lens`."""
-    return "-".join(text.casefold().replace("_", " ").replace("-", " ").split())
+    return "-".join(fold(text).rstrip(".").replace("_", " ").replace("-", " ").split())
+
+
+def first_spellings() -> Callable[[str], str]:
+    """A function that spells each name as it was first spelt, so that no group splits in two."""
+    seen: dict[str, str] = {}
+    return cache(lambda name: seen.setdefault(slug(name), name))
 
 
 def number(cell: str) -> float:
@@ -118,18 +144,20 @@ def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:
 
 
 def _read_text(path: Path) -> str:
-    too_large = EdgepadError(f"{path} is over {MAX_BYTES >> 20:,} MiB; split it")
+    too_large = EdgepadError(
+        f"{path} is over {MAX_BYTES >> 20:,} MiB or {MAX_ROWS:,} lines; split it"
+    )
     try:
         if path.stat().st_size > MAX_BYTES:
             raise too_large
         with open(path, encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
+            text = "".join(islice(iter(partial(file.read, 1 << 20), ""), (MAX_BYTES >> 20) + 1))
     except OSError as error:
         raise EdgepadError(f"cannot read {path} ({error.strerror}); check the path") from None
     except UnicodeDecodeError:
         text = "\0"
     if "\0" in text:
         raise EdgepadError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'")
-    if len(text) > MAX_BYTES:
+    if len(text) > MAX_BYTES or text.count("\n") > MAX_ROWS:
         raise too_large
     return text

@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         write_report(args.report, results, args.pictures)
     if args.json:
         for rank, result in enumerate(results, 1):
-            print(summary.to_json(result, rank).decode())
+            print(summary.to_json(result, rank))
     else:
         print(*summary.sheets(results), sep="\n\n", end="\n\n")
         print(summary.LEGEND, *map(for_terminal, summary.notes(results)), sep="\n")

@@ -80,6 +80,7 @@ def histogram(scores: Scores) -> Figure:
     ]
     line = axes.axvline(scores.threshold, color="black", linestyle="--", linewidth=1)
     axes.set_yscale("symlog", linthresh=1, linscale=0.3)
+    axes.yaxis.set_major_formatter("{x:,.0f}")
     axes.set(title="Scores, without non-responses", xlabel="Score", ylabel="Frames")
     add_legend(chart, [*bars, line], ["live", "attack", "threshold"], loc="outside right upper")
     return chart

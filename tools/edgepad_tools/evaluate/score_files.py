@@ -1,8 +1,8 @@
 """Reads the score files of LivDet-Iris, D-NetPAD and bob.pad."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,16 @@ from edgepad.errors import EdgepadError
 from edgepad_tools.evaluate.scores import FIELD_THRESHOLD, Scores
 from edgepad_tools.labelled import Sample, is_live_label
 from edgepad_tools.listed_paths import match_names
-from edgepad_tools.tables import BLANKS, Table, number, slug
+from edgepad_tools.tables import BLANKS, Table, first_spellings, fold, number, slug
 
 _COLUMNS = {
-    **{name: name for name in ("score", "sensor", "is-bonafide")},
+    **{name: name for name in ("score", "sensor")},
     **dict.fromkeys(("truth", "ground-truth", "label", "class"), "truth"),
     **dict.fromkeys(("type", "kind", "attack", "attack-type", "attack-kind"), "kind"),
-    **dict.fromkeys(("name", "path", "file", "filename", "image", "test-label"), "name"),
+    **dict.fromkeys(("name", "path", "file", "filename", "image"), "name"),
 }
+_BOB_COLUMNS = {name: name for name in ("score", "sensor", "is-bonafide")}
+_BOB_COLUMNS |= {"attack-type": "kind", "test-label": "name"}
 _LIVDET = ("truth", "score", "kind")
 _DNETPAD_MATCH = ("name", "truth", "score")
 _DNETPAD = ("name", "score")
@@ -30,16 +32,16 @@ def read_scores(
 ) -> Scores:
     """`samples` label a file that names its frames. `threshold` is on the file's own scale."""
     table = Table(path)
-    header = table.header(_COLUMNS, lambda names: "score" in names and len(names) > 1)
+    header = table.header(_BOB_COLUMNS, lambda names: {"score", "is-bonafide"} <= names)
+    header = header or table.header(_COLUMNS, lambda names: "score" in names and len(names) > 1)
     header_line, columns = header or (0, _columns_by_content(table))
     is_bob = "is-bonafide" in columns
     score_at, truth_at = columns["score"], columns.get("is-bonafide", columns.get("truth"))
-    is_attack = lru_cache(64)(_is_bob_attack if is_bob else _is_attack)
-    fold = lru_cache(4096)(str.casefold)
+    is_attack = cache(_is_bob_attack if is_bob else _is_attack)
     values, truths = [], []
     texts: dict[str, list[str]] = {key: [] for key in ("kind", "sensor", "name") if key in columns}
-    copied = [(columns[key], texts[key], str if key == "name" else fold) for key in texts]
-    for line, cells in table.rows(header_line, max(columns.values()) + 1):
+    copied = [(columns[key], texts[key], str if key == "name" else _group_namer()) for key in texts]
+    for line, cells in table.rows(header_line, max(columns.values()) + 1, score_at + 1):
         try:
             values.append(_bob_score(cells[score_at]) if is_bob else read_score(cells[score_at]))
             if truth_at is not None:
@@ -82,6 +84,11 @@ def read_score(cell: str) -> float:
     if score < 0 or score > 1:
         raise ValueError(f"the score is {cell!r}; scale scores to run from 0 (live) to 1 (attack)")
     return score
+
+
+def _group_namer() -> Callable[[str], str]:
+    spell = first_spellings()
+    return cache(lambda name: spell(fold(name).rstrip(".")))
 
 
 def _number_or_nan(cell: str) -> float:

@@ -1,5 +1,6 @@
 """Lays figures out as tables of text, for the terminal and the report alike."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -18,7 +19,6 @@ class Result(NamedTuple):
 
 
 class Sheet(NamedTuple):
-    title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
@@ -54,7 +54,7 @@ def sheets(results: Sequence[Result]) -> Iterator[Sheet]:
         names = dict.fromkeys(name for column in columns for name in column)
         rows = [[name, *(column.get(name, "-") for column in columns)] for name in names]
         if rows:
-            yield Sheet(title, [title, *systems], rows)
+            yield Sheet([title, *systems], rows)
 
 
 def notes(results: Sequence[Result]) -> list[str]:
@@ -69,14 +69,21 @@ def notes(results: Sequence[Result]) -> list[str]:
     return found
 
 
-def to_json(result: Result, rank: int) -> bytes:
-    figures = msgspec.structs.asdict(result.figures)
-    head = {"system": for_terminal(result.scores.system), "rank": rank}
-    return msgspec.json.encode(head | figures | {"notes": [*map(for_terminal, notes([result]))]})
+def to_json(result: Result, rank: int) -> str:
+    figures = msgspec.to_builtins(result.figures)
+    return json.dumps(
+        {"system": result.scores.system, "rank": rank, **figures, "notes": notes([result])}
+    )
 
 
 def percent(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.2%}"
+
+
+def point_cell(point: OperatingPoint, frames: str) -> str:
+    if point.supported:
+        return str(point.rate)
+    return f"{percent(point.rate.value)} (set too small: needs {point.needs:,} {frames})"
 
 
 def _own_notes(result: Result) -> Iterator[str]:
@@ -105,14 +112,9 @@ def _overall(figures: Figures) -> dict[str, str]:
 
 
 def _operating_points(figures: Figures) -> dict[str, str]:
-    def cell(point: OperatingPoint, frames: str) -> str:
-        if point.supported:
-            return str(point.rate)
-        return f"{percent(point.rate.value)} (set too small: needs {point.needs:,} {frames})"
-
     worst = figures.bpcer_at_worst_apcer if len(figures.by_kind) > 1 else []
     return {
-        title.format(f"{100 * point.at:g}%"): cell(point, frames)
+        title.format(f"{100 * point.at:g}%"): point_cell(point, frames)
         for title, points, frames in (
             ("TDR at {} false detections", figures.tdr_at_fdr, "live"),
             ("BPCER at {} APCER", figures.bpcer_at_apcer, "attacks"),
