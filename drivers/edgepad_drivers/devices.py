@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from edgepad.cameras import CameraError, FaultKind
+from edgepad.cameras.camera import Finding
 
 UDEV_RULES = Path(__file__).with_name("70-edgepad.rules")
 
@@ -20,6 +21,13 @@ def open_node(path: Path) -> int:
             message = f"there is no device at {path}; plug it in, or run edgepad doctor"
             raise CameraError(message, FaultKind.ABSENT) from None
         raise CameraError(f"cannot open {path} ({error.strerror}); check the path") from None
+
+
+def access(path: Path) -> Finding:
+    """Whether this user may open a device. It is not opened: that would reset some."""
+    if os.access(path, os.R_OK | os.W_OK):
+        return Finding(f"found {path}")
+    return Finding(str(denied(path)), failed=True)
 
 
 def denied(path: Path) -> CameraError:

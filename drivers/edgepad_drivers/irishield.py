@@ -6,6 +6,7 @@ import queue
 import subprocess
 import sys
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +17,10 @@ from msgspec import Meta
 
 from edgepad import Frame
 from edgepad.cameras import CameraError, Capture, Captures, Fault, FaultKind
+from edgepad.cameras.camera import Finding
 from edgepad.errors import EdgepadError, require
 from edgepad_drivers.buffers import unpack_rows
-from edgepad_drivers.devices import denied, open_node
+from edgepad_drivers.devices import access, denied, open_node
 
 VENDOR_ID = 0x1F63
 LIBRARIES = ("libEIddk2000.so", "libIddk2000.so", "Iddk2000.dll")
@@ -80,6 +82,15 @@ class IriShield:
 
     def __post_init__(self) -> None:
         self._link_errors = 0
+
+    @staticmethod
+    def diagnose() -> Iterator[Finding]:
+        try:
+            ports = ", ".join(map(str, serial_ports())) or "none"
+            yield Finding(f"serial ports for a UART model: {ports}")
+            yield from [access(node) for node in usb_nodes()] or [Finding("none is on USB")]
+        except EdgepadError as error:
+            yield Finding(f"not looked for: {error}")
 
     def captures(self) -> Captures:
         with self._start() as worker:

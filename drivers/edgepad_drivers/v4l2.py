@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from edgepad import Frame
 from edgepad.cameras import CameraError, Capture, Captures, FaultKind
+from edgepad.cameras.camera import Finding
 from edgepad.cameras.options import BitDepth, Fps, Side
 from edgepad.decision import Eye
 from edgepad_drivers.buffers import unpack_rows
-from edgepad_drivers.devices import open_node
+from edgepad_drivers.devices import access, open_node
 from edgepad_drivers.replay import Replay
 
 _STABLE_FOLDERS = (Path("/dev/v4l/by-id"), Path("/dev/v4l/by-path"))
@@ -44,6 +45,12 @@ def granted_format(node: int) -> Format:
     return Format(width, height, fourcc.decode("latin-1"), stride)
 
 
+def stable_names() -> list[Path]:
+    """One for each camera. Nodes past index 0 usually carry metadata."""
+    links = [link for folder in _STABLE_FOLDERS for link in sorted(folder.glob("*-index0"))]
+    return sorted({link.resolve(): link for link in reversed(links)}.values())
+
+
 @dataclass(frozen=True)
 class V4l2:
     path: Path | None = None
@@ -55,10 +62,8 @@ class V4l2:
     eye: Eye | None = None
 
     @staticmethod
-    def discover() -> list[Path]:
-        """One stable name for each camera. Nodes past index 0 carry metadata."""
-        links = [link for folder in _STABLE_FOLDERS for link in sorted(folder.glob("*-index0"))]
-        return sorted({link.resolve(): link for link in reversed(links)}.values())
+    def diagnose() -> list[Finding]:
+        return [access(path) for path in stable_names()] or [Finding("none is plugged in")]
 
     def captures(self) -> Captures:
         path = self.path or self._only_camera()
@@ -82,7 +87,7 @@ class V4l2:
         raise CameraError(f"{path} stopped giving frames; check its cable", FaultKind.ABSENT)
 
     def _only_camera(self) -> Path:
-        found = self.discover()
+        found = stable_names()
         if len(found) == 1:
             return found[0]
         if found:

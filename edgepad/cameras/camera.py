@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 from edgepad.decision import Decision, Reason, Verdict
 from edgepad.errors import EdgepadError
@@ -56,6 +56,13 @@ class CameraError(EdgepadError):
     def __init__(self, message: str, kind: FaultKind = FaultKind.FAILED) -> None:
         super().__init__(message)
         self.kind = kind
+
+
+class Finding(NamedTuple):
+    """A line of `edgepad doctor`. A driver may yield these from a static method `diagnose`."""
+
+    text: str
+    failed: bool = False
 
 
 Captures = Generator[Capture | Fault | None, None, None]

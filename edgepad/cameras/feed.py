@@ -12,7 +12,7 @@ from time import monotonic
 from typing import Self
 
 from edgepad.cameras import registry
-from edgepad.cameras.camera import Camera, CameraError, Capture, Fault, FaultKind
+from edgepad.cameras.camera import Camera, CameraError, Capture, Captures, Fault, FaultKind
 from edgepad.cameras.hygiene import Lamp, Repeats, decode
 from edgepad.cameras.options import Fps, Seconds
 from edgepad.cameras.playback import Playback
@@ -64,6 +64,14 @@ class Counts:
     reconnects: int = 0
 
 
+@dataclass(frozen=True)
+class _NotSetUp:
+    message: str
+
+    def captures(self) -> Captures:
+        raise CameraError(self.message, FaultKind.ABSENT)
+
+
 class Feed:
     """A camera that looks after itself. Call `next` from one thread, `close` from any.
 
@@ -111,7 +119,16 @@ class Feed:
         driver = registry.load_driver(sensor)
         known = registry.option_names(driver) + registry.option_names(Supervision)
         registry.refuse_unknown(sensor, options, known)
-        return registry.build(sensor, driver, options), registry.build(sensor, Supervision, options)
+        supervision = registry.build(sensor, Supervision, options)
+        try:
+            return registry.build(sensor, driver, options), supervision
+        except EdgepadError as error:
+            # On a bench, a camera that is given no options at all is simply not there.
+            if supervision.fallback_replay and options.keys().isdisjoint(
+                registry.option_names(driver)
+            ):
+                return _NotSetUp(str(error).removeprefix(f"{sensor}: ")), supervision
+            raise
 
     @property
     def state(self) -> FeedState:
@@ -233,7 +250,7 @@ class Feed:
 
     def _accept(self, item: Capture | Fault | None) -> bool:
         """Take what the driver yielded. False tells a reader to stop."""
-        greys = []
+        greys: list[Grey] = []
         if isinstance(item, Capture) and item.frames:
             try:
                 item, greys = decode(item)

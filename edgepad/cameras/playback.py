@@ -10,7 +10,7 @@ from edgepad.cameras.recordings import Reader, walk
 from edgepad.errors import EdgepadError
 
 
-def playlist(root: str | os.PathLike[str], loop: bool) -> Iterator[str]:
+def playlist(root: str | os.PathLike[str], loop: bool = False) -> Iterator[str]:
     """Raises `EdgepadError` if there is nothing to play."""
     while True:
         path = None
@@ -42,7 +42,7 @@ class Playback(Pace):
         self, root: str | os.PathLike[str], fps: float, loop: bool, reader: Reader | None = None
     ) -> None:
         super().__init__(fps)
-        next(playlist(root, loop=False))
+        next(playlist(root))
         read = (reader or Reader()).captures
         self._items = (item for path in playlist(root, loop) for item in read(path))
 

@@ -1,0 +1,42 @@
+"""Keeps frames for `edgepad adapt`: privately, and only so many."""
+
+import os
+import time
+from math import inf
+from pathlib import Path
+
+import cv2
+
+from edgepad.cameras.checking import Checked
+from edgepad.files import write_atomically
+from edgepad.images import read_picture
+
+# Successive frames of a stream are nearly the same, and would soon fill the folder.
+_STREAM_GAP_S = 0.5
+
+
+class Saver:
+    """Saves each frame that was good enough to score. The files already there count too."""
+
+    def __init__(self, folder: Path, limit: int) -> None:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        self._folder, self._limit = folder, limit
+        self._count = len(os.listdir(folder))
+        self._saved_at = -inf
+
+    @property
+    def is_full(self) -> bool:
+        return self._count >= self._limit
+
+    def add(self, checked: Checked) -> None:
+        if not checked.still and 0 <= checked.at - self._saved_at < _STREAM_GAP_S:
+            return
+        for frame, decision in zip(checked.frames, checked.decisions, strict=False):
+            if decision.score is None or decision.iris is None or frame.replayed or self.is_full:
+                continue
+            self._count, self._saved_at = self._count + 1, checked.at
+            # The random part keeps two runs from writing the same name.
+            parts = time.strftime("%Y%m%dT%H%M%S"), f"{self._count:05}", os.urandom(3).hex()
+            name = "-".join(filter(None, (*parts, frame.eye)))
+            png = cv2.imencode(".png", read_picture(frame.image, frame.bit_depth).pixels)[1]
+            write_atomically(self._folder / f"{name}.png", png.tobytes(), 0o600)
