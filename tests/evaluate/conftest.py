@@ -1,4 +1,5 @@
 import json
+import signal
 
 import cv2
 import pytest
@@ -14,7 +15,9 @@ def run(capfd):
         status = main([str(argument) for argument in arguments])
         return status, *capfd.readouterr()
 
-    return run
+    handler = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, handler)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import signal
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -56,6 +57,8 @@ def run(args: argparse.Namespace) -> int:
     if args.set and not (args.model or args.command or args.scores):
         args.model = [None]
     _check(args)
+    # Ended as by Ctrl-C, so that no worker, submission or copy of a frame is left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if args.report:
         # Before the scoring, so that a missing extra costs no time.
         from edgepad_tools.evaluate.report import write_report

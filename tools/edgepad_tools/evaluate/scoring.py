@@ -23,7 +23,6 @@ from tqdm import tqdm
 from edgepad.decision import Reason
 from edgepad.detector import Detector
 from edgepad.errors import EdgepadError, ModelError
-from edgepad.model import ModelFolder
 from edgepad_tools.evaluate.scores import Scores
 from edgepad_tools.labelled import Sample
 
@@ -53,11 +52,10 @@ class Recipe(NamedTuple):
         threshold: float | None = None,
         accelerators: Sequence[str] = (),
     ) -> "Recipe":
-        folder = ModelFolder.open(model)
-        threshold = folder.spec.threshold if threshold is None else threshold
-        return cls(
-            model and model.absolute(), folder.identity, threshold, backend, tuple(accelerators)
-        )
+        """Opens the model here first, so that a mistake shows before any worker starts."""
+        opened = Detector(model, backend=backend, threshold=threshold, accelerators=accelerators)
+        path = model and model.absolute()
+        return cls(path, opened.model, opened.threshold, backend, tuple(accelerators))
 
 
 class Answer(NamedTuple):
