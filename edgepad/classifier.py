@@ -25,6 +25,8 @@ class Reading(NamedTuple):
     features: NDArray[np.float32]
     # The values of VIEW_FIELDS; empty if the model does not estimate them.
     view: list[float]
+    # The score from the classes alone. A poor frame is novel too, but not thereby an attack.
+    known_score: float
 
 
 class Classifier:
@@ -58,14 +60,15 @@ class Classifier:
         if rule.rule != "softmax":
             value = rule.scale * outputs[rule.index] + rule.offset
             score = sigmoid(value) if rule.rule == "sigmoid" else min(max(value, 0.0), 1.0)
-            return Reading(score, None, features, view)
-        live = outputs[self._live]
-        outputs[self._live] = live + _NOVELTY_SLOPE * (novelty - 1) if novelty else -math.inf
+            return Reading(score, None, features, view, score)
+        live, outputs[self._live] = outputs[self._live], -math.inf
         peak = max(outputs)
-        attack = peak + math.log(sum([math.exp(output - peak) for output in outputs]))
-        likeliest = outputs.index(peak)
-        kind = None if likeliest == self._live else self._classes[likeliest]
-        return Reading(sigmoid(attack - live), kind, features, view)
+        odds = sum([math.exp(output - peak) for output in outputs])
+        score = known = sigmoid(peak + math.log(odds) - live)
+        if novelty:
+            score += (1 - known) * sigmoid(_NOVELTY_SLOPE * (novelty - 1))
+        attack = self._classes[outputs.index(peak)] if 2 * known >= score else None
+        return Reading(score, attack, features, view, known)
 
 
 class _JoinedHead:

@@ -13,6 +13,7 @@ from edgepad.model import Crop
 # dots alias into texture that a small input still shows. Past it, blocks are averaged first.
 _MAX_SAMPLING_STEP = 4
 _MAX_GAIN = 6.0
+_BILINEAR = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
 def crop_into(target: Grey, pixels: Grey, iris: Iris, spec: Crop) -> float:
@@ -20,7 +21,7 @@ def crop_into(target: Grey, pixels: Grey, iris: Iris, spec: Crop) -> float:
     if spec.resize == "pillow":
         target[:] = _pillow_crop(pixels, iris, spec, target.shape)
     elif spec.region == "frame":
-        shrink_into(target, pixels)
+        _sample(target, pixels, 0, 0, pixels.shape[1], pixels.shape[0])
     else:
         box_into(target, pixels, iris.x, iris.y, spec.radii * iris.r + spec.extra_pixels)
     height, width = target.shape
@@ -34,24 +35,25 @@ def crop_into(target: Grey, pixels: Grey, iris: Iris, spec: Crop) -> float:
 
 def box_into(target: Grey, pixels: Grey, x: float, y: float, reach: float) -> None:
     """Resize the square that reaches `reach` each way from (x, y). Edge pixels fill any gap."""
-    height, width = pixels.shape
-    side = max(round(2 * reach), 1)
-    left = min(max(round(x - reach), 1 - side), width - 1)
-    top = min(max(round(y - reach), 1 - side), height - 1)
-    right, bottom = left + side, top + side
-    inside = pixels[max(top, 0) : bottom, max(left, 0) : right]
-    if inside.shape != (side, side):
-        gaps = max(-top, 0), max(bottom - height, 0), max(-left, 0), max(right - width, 0)
-        inside = cv2.copyMakeBorder(inside, *gaps, cv2.BORDER_REPLICATE)  # type: ignore[assignment]
-    shrink_into(target, inside)
+    _sample(target, pixels, x - reach, y - reach, 2 * reach, 2 * reach)
 
 
-def shrink_into(target: Grey, pixels: Grey) -> None:
-    height, width = target.shape
-    while pixels.shape[0] > _MAX_SAMPLING_STEP * height and pixels.shape[1] > 1:
-        even = pixels[: pixels.shape[0] & ~1, : pixels.shape[1] & ~1]
-        pixels = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)  # type: ignore[assignment]
-    cv2.resize(pixels, (width, height), target, interpolation=cv2.INTER_LINEAR)
+def _sample(
+    target: Grey, pixels: cv2.typing.MatLike, left: float, top: float, width: float, height: float
+) -> None:
+    rows, columns = target.shape
+    across, down = width / columns, height / rows
+    if min(across, down) > _MAX_SAMPLING_STEP:
+        x, y = max(int(left), 0), max(int(top), 0)
+        box = pixels[y : max(int(top + height) + 2, 0), x : max(int(left + width) + 2, 0)]
+        if min(box.shape) > 1:
+            even = box[: box.shape[0] & ~1, : box.shape[1] & ~1]
+            half = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            _sample(target, half, (left - x) / 2, (top - y) / 2, width / 2, height / 2)
+            return
+    steps = across, 0.0, left + (across - 1) / 2, 0.0, down, top + (down - 1) / 2
+    matrix = np.array(steps).reshape(2, 3)
+    cv2.warpAffine(pixels, matrix, (columns, rows), target, _BILINEAR, cv2.BORDER_REPLICATE)
 
 
 def _pillow_crop(pixels: Grey, iris: Iris, spec: Crop, shape: tuple[int, ...]) -> Grey:

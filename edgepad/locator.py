@@ -52,7 +52,7 @@ def thumbnail_into(target: Grey, pixels: Grey) -> float:
     if rows != height or columns != width:
         target.fill(PADDING)
         target = target[:rows, :columns]
-    cv2.resize(pixels, (columns, rows), target)
+    cv2.resize(pixels, (columns, rows), target, 0, 0, cv2.INTER_NEAREST_EXACT)
     return scale
 
 

@@ -65,13 +65,13 @@ class Pipeline:
         sighting = look(self, pixels, latency)
         if sighting is None:
             return Verdict.UNDECIDED, None, None, Reason.NO_IRIS, None
-        location, brightness, (score, attack, _, view) = sighting
+        location, brightness, (score, attack, _, view, known_score) = sighting
         fault = (
             Reason.COLOUR
             if is_colour
             else first_fault(self._gates, pixels, location, brightness, view)
         )
-        if score >= threshold and (fault is None or score >= CLEAR_ATTACK):
+        if score >= threshold and (fault is None or known_score >= CLEAR_ATTACK):
             return (
                 Verdict.SPOOF,
                 score,

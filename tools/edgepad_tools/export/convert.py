@@ -62,21 +62,6 @@ def quantize_onnx(content: bytes, calibration: Iterable[Tensor]) -> bytes:
         return quantized.read_bytes()
 
 
-def take_pixels(content: bytes) -> bytes:
-    """Make an int8 ONNX network that was calibrated on 0 to 255 take uint8 pixels directly."""
-    model = onnx.load_from_string(content)
-    graph = model.graph
-    source = graph.input[0]
-    (quantize,) = (node for node in graph.node if source.name in node.input)
-    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    if [constants[name] for name in quantize.input[1:]] != [1, 0]:
-        raise ValueError("the calibration frames must hold both black and white pixels")
-    source.name = quantize.output[0]
-    source.type.tensor_type.elem_type = onnx.TensorProto.UINT8
-    graph.node.remove(quantize)
-    return model.SerializeToString()
-
-
 def to_tflite(network: Any, shape: Sequence[int]) -> bytes:
     """`shape` is NCHW, as torch takes it. The converted network takes NHWC."""
     with tempfile.TemporaryDirectory() as folder, _quiet():

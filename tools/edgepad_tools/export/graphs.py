@@ -11,6 +11,7 @@ from edgepad.images import Grey
 from edgepad.model import BACKENDS, Backend, Input
 from edgepad_tools.export import convert
 from edgepad_tools.export.folder import Graph
+from edgepad_tools.export.stem import take_pixels
 from edgepad_tools.export.tensors import to_tensor
 
 
@@ -29,7 +30,7 @@ def int8_graph(graph: Graph, spec: Input, calibration: Sequence[Grey]) -> Graph:
         return graph._replace(content=convert.quantize_tflite(graph.content, tensors))
     content = convert.quantize_onnx(graph.content, tensors)
     takes_pixels = (spec.mean, spec.std) == ((0,), (1,))
-    return graph._replace(content=convert.take_pixels(content) if takes_pixels else content)
+    return graph._replace(content=take_pixels(content) if takes_pixels else content)
 
 
 def int8_graphs(

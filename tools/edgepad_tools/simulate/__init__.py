@@ -10,6 +10,7 @@ from edgepad_tools.simulate.cadaver import make_cadaver
 from edgepad_tools.simulate.camera import photograph, to_pixels
 from edgepad_tools.simulate.canvas import Canvas
 from edgepad_tools.simulate.flat import print_on_paper, show_on_display
+from edgepad_tools.simulate.gaze import turn_away
 from edgepad_tools.simulate.lens import wear_lens
 from edgepad_tools.simulate.living import vary
 from edgepad_tools.simulate.oddities import make_oddity
@@ -25,6 +26,7 @@ ATTACKS: dict[str, Callable[[Canvas], None]] = {
 
 # Iris radii each way: the classifier's crop, with room for a misplaced circle.
 PATCH_REACH = 1.45
+OFF_AXIS_SHARE = 0.22
 _MAX_RADIUS = 135
 
 
@@ -48,4 +50,6 @@ def draw(eye: EyeImage, kind: str, rng: Generator, reach: float | None, varied: 
         vary(canvas)
     if kind != "live":
         ATTACKS[kind](canvas)
+    if varied and canvas.chance(OFF_AXIS_SHARE):
+        turn_away(canvas)
     return canvas

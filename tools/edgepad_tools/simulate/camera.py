@@ -73,8 +73,8 @@ def expose(image: Plane, iris_level: float, rng: Generator, shading_size: float)
     shading = noise(rng, (height, width), 1 + height / shading_size, 1 + width / shading_size)
     relative = image * (1 + rng.uniform(0, 0.16) * shading.clip(-2.5, 2.5)) / iris_level
     relative = gamma(relative, float(np.exp(rng.normal(0.08, 0.25))))
-    flare = rng.uniform(-0.1, 0.4) if rng.random() < 0.5 else 0.0
-    exposed = (flare + (1 - flare) * relative) * rng.uniform(0.13, 0.68)
+    flare = rng.uniform(-0.1, 0.3) if rng.random() < 0.5 else 0.0
+    exposed = (flare + (1 - flare) * relative) * rng.triangular(0.11, 0.3, 0.72)
     # What the source clipped was brighter than white, and mostly stays white.
     if rng.random() < 0.7:
         exposed += ((image - 0.9) * 10).clip(0, 1) * (rng.random() if iris_level < 0.55 else 0)
@@ -87,6 +87,9 @@ def _focus(canvas: Canvas, fault: str | None) -> tuple[Plane, float]:
     height, width = image.shape
     if fault not in ("blur", "shrink", "ring", "shake"):
         spread = canvas.between(0.3, 1.5) if canvas.chance(0.6) else 0.0
+        if canvas.chance(0.03):  # The eye moved between the two fields of an interlaced frame.
+            image = image.copy()
+            image[::2] = np.roll(image[::2], round(canvas.between(1, 4) * unit), axis=1)
         return blur(image, spread * unit), spread
     spread = float(np.exp(canvas.between(0.3, 2.0)))
     if canvas.chance(0.6):

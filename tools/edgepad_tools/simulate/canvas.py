@@ -36,7 +36,7 @@ class Canvas:
         else:
             height = width = 2 * round(reach * radius)
             x = y = width / 2
-            mirror, self.tilt = int(rng.choice((-1, 1))), rng.normal(0, 0.12)
+            mirror, self.tilt = int(rng.choice((-1, 1))), rng.normal(0, 0.15)
         cos, sin = scale * math.cos(self.tilt), scale * math.sin(self.tilt)
         linear = np.array([[mirror * cos, -sin], [mirror * sin, cos]])
         matrix = np.c_[linear, (x, y) - linear @ eye.iris[:2]]

@@ -19,7 +19,10 @@ def lamps(canvas: Canvas) -> Plane:
     """Where a smooth, wet cornea would mirror 1 to 8 lamps."""
     count = int(canvas.rng.choice((1, 1, 1, 2, 2, 2, 4, 6, 8)))
     spread = canvas.between(0.06, 0.24) * canvas.iris.r * (count > 1)
-    x, y = canvas.pupil[:2] + canvas.rng.normal(0, 0.13 if count < 3 else 0.07, 2) * canvas.iris.r
+    if count > 2 and canvas.chance(0.3):  # one lamp made of several diodes
+        spread = canvas.between(0.03, 0.07) * canvas.iris.r
+    wander = 0.07 if spread > 0.1 * canvas.iris.r else 0.13 if canvas.chance(0.6) else 0.28
+    x, y = canvas.pupil[:2] + canvas.rng.normal(0, wander, 2) * canvas.iris.r
     size = canvas.between(3, 10) if count < 3 else canvas.between(2, 5.5)
     turn, squash = canvas.between(0, math.tau), canvas.between(0.6, 1)
     spots = np.zeros(canvas.image.shape, np.uint8)

@@ -17,11 +17,11 @@ def vary(canvas: Canvas) -> None:
         (0.08, _squint),
         (0.45, _iris_tone),
         (0.30, _light_iris),
-        (0.15, _pupil_glow),
+        (0.12, _pupil_glow),
         (0.20, _mascara),
         (0.08, _clear_lens),
         (0.55, _other_lamps),
-        (0.12, _tear_line),
+        (0.18, _tear_line),
         (0.05, _glasses),
     ):
         if canvas.chance(probability):
@@ -70,7 +70,7 @@ def _light_iris(canvas: Canvas) -> None:
 
 def _pupil_glow(canvas: Canvas) -> None:
     """A cataract or the retina lights the pupil evenly; its rim stays round and sharp."""
-    glow = canvas.iris_level * canvas.between(0.15, 0.55)
+    glow = canvas.iris_level * canvas.between(0.15, 0.48)
     inside = below(canvas.distance(canvas.pupil), 1.15, 0.1) * canvas.opening
     canvas.paint(np.maximum(canvas.image, glow), inside)
 

@@ -16,11 +16,12 @@ def make_oddity(canvas: Canvas) -> None:
     elif kind == 1:  # a negative, or a solarized picture
         canvas.image = abs(canvas.image.clip(0, 1) - level * between(0.7, 2.5))
     elif kind == 2:  # a drawing, in a few flat tones
-        tones = between(1.5, 4) / level
+        tones = between(1.2, 2.6) / level
         canvas.image = np.round(blur(canvas.image, between(1, 3) * canvas.unit) * tones) / tones
     else:  # foreign material over the iris, or over everything
         material = clutter(canvas.rng, canvas.image.shape)
-        material = 1 + (material - material.mean()) / (material.std() + 1e-3) * between(0.15, 0.4)
+        material = material - cv2.blur(material, (round(40 * canvas.unit) + 2,) * 2)
+        material = 1 + (material - material.mean()) / (material.std() + 1e-3) * between(0.25, 0.5)
         if kind == 3:
             iris = below(canvas.rho, between(0.85, 1.1)) * canvas.opening
             canvas.paint(material * level, iris * (1 - canvas.in_pupil * canvas.chance(0.7)))

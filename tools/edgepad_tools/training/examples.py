@@ -116,7 +116,7 @@ class ExampleMaker:
             pixels = pixels[top : int(y) + bottom, left : int(x) + right]
             x, y = x - left, y - top
         offset = rng.normal(0, 0.04, 2)
-        r *= math.exp(rng.normal(0, 0.045))
+        r *= math.exp(rng.normal(0, 0.045 if rng.random() < 0.85 else 0.1))
         crop = np.empty((self._spec.height, self._spec.width), np.uint8)
         crop_into(crop, pixels, Iris(x - r * offset[0], y - r * offset[1], r), self._crop)
         return crop, offset.tolist()

@@ -4,6 +4,8 @@ import io
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +51,8 @@ def fit(
     rates = [group["lr"] for group in optimizer.param_groups]
     done = _resume(checkpoint, network, optimizer)
     started, saved = time.process_time(), time.monotonic()
-    with tqdm(desc=name, total=steps, initial=done, disable=None, unit="step") as bar:
+    bar = tqdm(desc=name, total=steps, initial=done, disable=None, unit="step")
+    with bar, _depthwise_in_float32(network):
         for batch in prefetch(batches, range(done, steps), workers):
             progress = max(done / steps, (time.process_time() - started) / cpu_seconds)
             if progress >= 1:
@@ -85,6 +88,24 @@ def prefetch(batches: Batches, steps: range, workers: int) -> Iterator[list[torc
     yield from torch.utils.data.DataLoader(
         _Steps(batches), batch_size=None, sampler=steps, num_workers=workers
     )
+
+
+@contextmanager
+def _depthwise_in_float32(network: torch.nn.Module) -> Iterator[None]:
+    """On a CPU, the gradient of a depthwise convolution is 20 times slower in bfloat16."""
+
+    def forward(layer: torch.nn.Conv2d, maps: torch.Tensor) -> torch.Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return type(layer).forward(layer, maps.float()).to(maps.dtype)
+
+    layers = [m for m in network.modules() if isinstance(m, torch.nn.Conv2d) and m.groups > 1]
+    for layer in layers:
+        layer.forward = partial(forward, layer)
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del layer.forward
 
 
 def _has_fast_bfloat16(device: str) -> bool:

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from edgepad.images import Grey
 from edgepad.locator import RADIUS_UNIT, Lids, thumbnail_into
 from edgepad_tools.eyes import EyeImage
-from edgepad_tools.simulate import ATTACKS
+from edgepad_tools.simulate import ATTACKS, OFF_AXIS_SHARE
 from edgepad_tools.simulate.camera import photograph, to_pixels
 from edgepad_tools.simulate.canvas import Canvas, noise
 from edgepad_tools.simulate.eyelids import move_lids
+from edgepad_tools.simulate.gaze import turn_away
 from edgepad_tools.simulate.living import vary
 from edgepad_tools.simulate.oddities import clutter
 from edgepad_tools.training.networks import LOCATOR_INPUT, LOCATOR_STRIDE
@@ -46,6 +47,8 @@ def stage_scene(eye: EyeImage, rng: Generator) -> Scene:
         move_lids(canvas, Lids(min(gap - lower, canvas.lids.upper), lower))
     elif kind != "live":
         ATTACKS[kind](canvas)
+    if canvas.chance(OFF_AXIS_SHARE):
+        turn_away(canvas)
     pixels = photograph(canvas, harsh=canvas.chance(0.15))[0]
     staged = EyeImage(pixels, canvas.iris, canvas.pupil, canvas.lids if lids_known else eye.lids)
     return Scene(staged, kind not in ("empty", "shut"))
@@ -83,7 +86,7 @@ def _viewpoint(eye: EyeImage, rng: Generator) -> tuple[Grey, NDArray[np.float64]
         own * rng.uniform(0.85, 1.25) if rng.random() < 0.4 else math.exp(rng.normal(3.1, 0.45))
     )
     radius = min(max(radius, _THUMBNAIL_RADII[0]), _THUMBNAIL_RADII[1], 0.5 * min(height, width))
-    matrix = cv2.getRotationMatrix2D(eye.iris[:2], rng.normal(0, 7), radius / eye.iris.r)
+    matrix = cv2.getRotationMatrix2D(eye.iris[:2], rng.normal(0, 9), radius / eye.iris.r)
     matrix[0] *= rng.choice((-1, 1)) * math.exp(rng.normal(0, 0.04))
     size = np.array([width, height])
     centre = size / 2 + (size / 2 - 0.55 * radius) * rng.triangular(-1, 0, 1, 2)
