@@ -130,10 +130,12 @@ class _Look:
 
     began: float
     latest: Decision
+    still: bool = False
     verdict: Verdict | None = None
     last_seen: dict[Eye | None, float] = field(default_factory=dict)
     live_frames: Counter[Eye | None] = field(default_factory=Counter)
     spoof_runs: Counter[Eye | None] = field(default_factory=Counter)
+    vouched: list[Eye | None] = field(default_factory=list)
     worst_score: float = 0.0
     replayed: bool = False
     obstacle: Reason | Withheld = Withheld.TOO_BRIEF
@@ -151,10 +153,6 @@ class Presentations:
         self._look: _Look | None = None
         self._strikes = 0
         self._struck_at = self._blocked_until = -math.inf
-
-    @property
-    def in_view(self) -> bool:
-        return self._look is not None
 
     @property
     def waiting_for(self) -> Reason | Withheld | None:
@@ -189,11 +187,12 @@ class Presentations:
         return [self._settle(look, Verdict.UNDECIDED, max(look.last_seen.values()))]
 
     def _judge_still(self, decisions: Sequence[Decision], at: float) -> Presentation:
-        look = _Look(at, decisions[0])
+        look = _Look(at, decisions[0], still=True)
         spoof = self._count(look, decisions, at)
         if spoof is not None:
             return self._strike(look, spoof, at)
         # The matcher may use any image of the capture, so each must be live.
+        look.vouched = list(look.live_frames)
         passed = look.live_frames.total() == len(decisions)
         return self._settle(look, Verdict.LIVE if passed else Verdict.UNDECIDED, at)
 
@@ -218,6 +217,7 @@ class Presentations:
         needed = self.policy.frames << min(self._strikes, _MAX_DOUBLINGS)
         eyes = [eye for eye, seen in look.last_seen.items() if at - seen <= self.policy.leave_after]
         if all(look.live_frames[eye] >= needed for eye in eyes) and any(map(_shows_eye, decisions)):
+            look.vouched = eyes
             return self._settle(look, Verdict.LIVE, at)
         return None
 
@@ -244,7 +244,7 @@ class Presentations:
                 look.live_frames.clear()
                 obstacle = decision.reason
             # Dark frames between flashes, and the empty ones after a look, explain nothing.
-            elif _shows_eye(decision) or not look.last_seen or len(decisions) > 1:
+            elif _shows_eye(decision) or look.still:
                 obstacle = obstacle or decision.reason
         if obstacle or any(map(_shows_eye, decisions)):
             look.obstacle = obstacle or Withheld.TOO_BRIEF
@@ -265,7 +265,7 @@ class Presentations:
         live, undecided = verdict is Verdict.LIVE, verdict is Verdict.UNDECIDED
         deadline = at + self.policy.live_for
         # A live verdict vouches only for the eyes that earned it.
-        eyes = look.live_frames if live else look.last_seen
+        eyes = look.vouched if live else look.last_seen
         return Presentation(
             source=look.latest.source,
             verdict=verdict,

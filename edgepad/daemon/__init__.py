@@ -1,0 +1,1 @@
+"""`edgepad serve`: drives the cameras, answers HTTP, and feeds the outputs."""

@@ -1,0 +1,164 @@
+"""`POST /v1/check`: one image in, one decision out, within fixed bounds of memory and time."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from aiohttp import web
+
+from edgepad.cameras import Capture, Fault, FaultKind
+from edgepad.cameras.hygiene import decode
+from edgepad.cameras.recordings import Reader
+from edgepad.daemon.refusal import Refusal
+from edgepad.daemon.site import STALL_S, Site
+from edgepad.decision import Decision, Reason
+from edgepad.errors import ImageError
+from edgepad.frame import Frame
+from edgepad.images import MAX_PIXELS
+
+MAX_BODY_BYTES = 16 << 20
+MAX_PENDING = 64
+MAX_PENDING_BYTES = 48 << 20
+BODY_S = 5.0
+ANSWER_S = 10.0
+
+_SOURCE = "http"
+_RANGES = {"width": (1, MAX_PIXELS), "height": (1, MAX_PIXELS), "bit_depth": (8, 16)}
+_STATUSES = {Reason.UNREADABLE: 422, Reason.MODEL_FAULT: 503}
+
+
+class Checks:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        # Apart, so that a slow file neither delays raw frames nor looks like a hung model.
+        self._decoder = ThreadPoolExecutor(1, "decode")
+        self._checker = ThreadPoolExecutor(1, "check")
+        self._checking_since: float | None = None
+        self._pending = self._pending_bytes = 0
+
+    @property
+    def stalled(self) -> bool:
+        since = self._checking_since
+        return since is not None and time.monotonic() - since > STALL_S
+
+    async def handle(self, request: web.Request) -> web.Response:
+        options = _options(request.query.items())
+        # A body of unknown length is booked as the largest.
+        size = MAX_BODY_BYTES if request.content_length is None else request.content_length
+        if size > MAX_BODY_BYTES:
+            raise _too_large()
+        if request.content_type.startswith("multipart/") or "Content-Encoding" in request.headers:
+            raise Refusal(
+                415, "send the image itself as the body, as curl --data-binary @FILE does"
+            )
+        if self._pending >= MAX_PENDING or self._pending_bytes + size > MAX_PENDING_BYTES:
+            raise _overloaded()
+        self._pending += 1
+        self._pending_bytes += size
+        try:
+            body = await _read(request)
+            received = time.time()
+            async with asyncio.timeout(ANSWER_S):
+                decision = await self._decide(body, options)
+        except TimeoutError:
+            raise _overloaded() from None
+        finally:
+            self._pending -= 1
+            self._pending_bytes -= size
+        return self._answer(decision, received)
+
+    async def _decide(self, body: bytes, options: Mapping[str, int]) -> Decision:
+        loop = asyncio.get_running_loop()
+        try:
+            frame = _frame(body, options)
+            if not isinstance(frame.image, np.ndarray):
+                capture, _ = await loop.run_in_executor(self._decoder, decode, Capture((frame,)))
+                frame = capture.frames[0]
+        except ImageError as error:
+            fault = Fault(FaultKind.UNREADABLE, str(error), _SOURCE)
+            return fault.to_decision(self._site.plan.detector.model)
+        return await loop.run_in_executor(self._checker, self._check, frame)
+
+    def _check(self, frame: Frame) -> Decision:
+        self._checking_since = time.monotonic()
+        try:
+            return self._site.plan.detector.check(frame)
+        finally:
+            self._checking_since = None
+
+    def _answer(self, decision: Decision, received: float) -> web.Response:
+        now, expiry = time.time(), received + self._site.plan.config.presentation.live_for
+        if decision.is_live and now >= expiry:
+            raise _overloaded()
+        answer: dict[str, Any] = {
+            "id": str(uuid.uuid4()),
+            "time": round(now, 3),
+            "expires_at": round(expiry, 3) if decision.is_live else None,
+            **decision.to_dict(),
+        }
+        self._site.metrics.count_frame("", decision)
+        self._site.log_check(answer)
+        status = 200 if decision.reason is None else _STATUSES.get(decision.reason, 200)
+        if status != 200:
+            answer = {**answer, "error": decision.detail or decision.reason}
+        return web.json_response(answer, status=status)
+
+
+def _options(query: Any) -> dict[str, int]:
+    options: dict[str, int] = {}
+    for key, text in query:
+        if key not in _RANGES or key in options:
+            raise Refusal(400, f"unknown or repeated parameter '{key}'; use {', '.join(_RANGES)}")
+        low, high = _RANGES[key]
+        if not (
+            text.isascii() and text.isdecimal() and len(text) < 10 and low <= int(text) <= high
+        ):
+            raise Refusal(400, f"{key} must be a whole number from {low} to {high}")
+        options[key] = int(text)
+    return options
+
+
+async def _read(request: web.Request) -> bytes:
+    chunks, size = [], 0
+    try:
+        async with asyncio.timeout(BODY_S):
+            while chunk := await request.content.readany():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > MAX_BODY_BYTES:
+                    raise _too_large()
+    except TimeoutError:
+        raise Refusal(408, f"the body took over {BODY_S:g} s; send it at once") from None
+    except web.RequestPayloadError:
+        raise Refusal(400, "the body's chunks are malformed; send it again") from None
+    return b"".join(chunks)
+
+
+def _frame(body: bytes, options: Mapping[str, int]) -> Frame:
+    depth = options.get("bit_depth")
+    if "width" not in options and "height" not in options:
+        frames = Reader(depth).frames(body, _SOURCE)
+        if len(frames) > 1:
+            raise ImageError(f"the iris record has {len(frames)} images; send one a request")
+        return frames[0]
+    if "width" not in options or "height" not in options:
+        raise ImageError("a raw frame needs both width and height")
+    width, height = options["width"], options["height"]
+    word = {width * height: "u1", 2 * width * height: "<u2"}.get(len(body))
+    if word is None:
+        raise ImageError(
+            f"a raw {width}x{height} frame has {width * height:,} bytes or twice that, not "
+            f"{len(body):,}; for an image file, leave out width and height"
+        )
+    return Frame(np.frombuffer(body, word).reshape(height, width), _SOURCE, bit_depth=depth)
+
+
+def _too_large() -> Refusal:
+    return Refusal(413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; crop or compress the image")
+
+
+def _overloaded() -> Refusal:
+    return Refusal(503, "too much work is waiting; try again in a second")

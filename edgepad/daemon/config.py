@@ -1,0 +1,141 @@
+"""The daemon's TOML file. A key that it does not know is an error, never a silent default."""
+
+import os
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta
+
+from edgepad.cameras import Camera, Feed, registry
+from edgepad.cameras.feed import Supervision
+from edgepad.cameras.options import Port
+from edgepad.errors import EdgepadError
+from edgepad.outputs.settings import (
+    Host,
+    LogSettings,
+    MqttSettings,
+    Name,
+    OsdpSettings,
+    is_loopback,
+    read_setting,
+)
+from edgepad.presentations import Policy
+
+FORMAT_VERSION = 1
+
+T = TypeVar("T")
+
+
+def _default_socket() -> Path:
+    folder = os.environ.get("RUNTIME_DIRECTORY") or os.environ.get("XDG_RUNTIME_DIR")
+    return Path(folder or "/run/edgepad", "edgepad.sock")
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    path: Path | None = None
+    backend: str = "onnx"
+    threshold: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    threads: Annotated[int, Meta(ge=1, le=64)] = 1
+    accelerators: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class HttpSettings:
+    socket: Path = field(default_factory=_default_socket)
+    port: Port | None = None
+    host: Host = "127.0.0.1"
+    token_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.port is None and (self.cert_file or self.host != HttpSettings.host):
+            raise ValueError("host and cert_file are for TCP; set a port too")
+        if self.port and not self.token_file:
+            raise ValueError("a port needs a token_file; make one with: openssl rand -hex 32")
+        if not self.cert_file and (self.key_file or not is_loopback(self.host)):
+            raise ValueError("a host off loopback needs TLS; set both cert_file and key_file")
+
+
+@dataclass(frozen=True)
+class CameraSettings:
+    name: str
+    driver: Camera
+    supervision: Supervision
+
+
+@dataclass(frozen=True)
+class Config:
+    model: ModelSettings = field(default_factory=ModelSettings)
+    http: HttpSettings = field(default_factory=HttpSettings)
+    presentation: Policy = field(default_factory=Policy)
+    log: LogSettings | None = None
+    mqtt: MqttSettings | None = None
+    osdp: OsdpSettings | None = None
+    cameras: tuple[CameraSettings, ...] = ()
+
+
+@dataclass(frozen=True)
+class _CameraHeading:
+    sensor: Name
+    name: Name | None = None
+
+
+_TABLES: dict[str, type[Any]] = {
+    "model": ModelSettings,
+    "http": HttpSettings,
+    "presentation": Policy,
+    "log": LogSettings,
+    "mqtt": MqttSettings,
+    "osdp": OsdpSettings,
+}
+
+
+def read_config(path: Path) -> Config:
+    text = read_setting(path)
+    try:
+        return _convert(tomllib.loads(text))
+    except ValueError as error:
+        raise EdgepadError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise EdgepadError(f"{path} nests too deeply; no setting needs more than a list") from None
+    except EdgepadError as error:
+        raise EdgepadError(f"{path}: {error}") from None
+
+
+def _convert(document: dict[str, Any]) -> Config:
+    version = document.pop("format", FORMAT_VERSION)
+    if str(version) != str(FORMAT_VERSION):
+        raise EdgepadError(
+            f"it has format {version!r} and this edgepad reads format {FORMAT_VERSION}; "
+            "upgrade edgepad"
+        )
+    registry.refuse_unknown("top-level", document, [*_TABLES, "camera", "format"])
+    tables = document.pop("camera", [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise EdgepadError("begin each camera with [[camera]], in double brackets")
+    cameras: dict[str, CameraSettings] = {}
+    for camera in map(_camera, tables):
+        if cameras.setdefault(camera.name, camera) is not camera:
+            raise EdgepadError(f"two cameras are named '{camera.name}'; give each its own name")
+    sections = {name: _table(name, _TABLES[name], table) for name, table in document.items()}
+    return Config(**sections, cameras=tuple(cameras.values()))
+
+
+def _table(name: str, kind: type[T], table: object) -> T:
+    if not isinstance(table, dict):
+        raise EdgepadError(f"{name} is a table; begin it with [{name}], in single brackets")
+    registry.refuse_unknown(f"[{name}]", table, registry.option_names(kind))
+    return registry.build(f"[{name}]", kind, table)
+
+
+def _camera(table: dict[str, Any]) -> CameraSettings:
+    if "sensor" not in table:
+        raise EdgepadError(f"a [[camera]] has no key 'sensor', only: {', '.join(table)}")
+    heading = registry.build("[[camera]]", _CameraHeading, table)
+    options = {key: value for key, value in table.items() if key not in ("sensor", "name")}
+    name = heading.name or heading.sensor.lower()
+    return CameraSettings(name, *Feed.configure(heading.sensor, options))

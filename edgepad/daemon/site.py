@@ -1,0 +1,143 @@
+"""The detector, cameras and outputs of one daemon, and how a new configuration replaces them."""
+
+import re
+import ssl
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Any
+
+from edgepad.daemon.config import Config
+from edgepad.daemon.metrics import Metrics
+from edgepad.daemon.station import Station
+from edgepad.detector import Detector
+from edgepad.errors import EdgepadError, require
+from edgepad.outputs.events import Event
+from edgepad.outputs.log import DecisionLog
+from edgepad.outputs.output import Output
+from edgepad.outputs.settings import read_setting, tls_context
+from edgepad.presentations import Presentations
+
+STALL_S = 3.0
+_STOP_S = 1.1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A configuration with everything that it names loaded and checked, and nothing started."""
+
+    config: Config
+    detector: Detector
+    outputs: list[Output[Any]]
+    tls: ssl.SSLContext | None
+    token: str | None = field(repr=False)
+
+    @classmethod
+    def prepare(cls, config: Config) -> "Plan":
+        http, model = config.http, config.model
+        token = read_setting(http.token_file).strip() if http.token_file else None
+        if token is not None and not re.fullmatch(r"[!-~]{16,256}", token):
+            raise EdgepadError(
+                f"{http.token_file} must hold 16 to 256 ASCII characters and no space; "
+                "make a token with: openssl rand -hex 32"
+            )
+        tls = None
+        if http.cert_file:
+            tls = tls_context(ssl.Purpose.CLIENT_AUTH, http.cert_file, http.key_file)
+        detector = Detector(
+            model.path,
+            backend=model.backend.lower(),
+            threshold=model.threshold,
+            threads=model.threads,
+            accelerators=model.accelerators,
+        )
+        outputs: list[Output[Any]] = []
+        if config.mqtt:
+            outputs.append(require("edgepad.outputs.mqtt", "mqtt").Mqtt(config.mqtt))
+        if config.osdp:
+            names = [camera.name for camera in config.cameras]
+            outputs.append(require("edgepad.outputs.osdp", "osdp").Osdp(config.osdp, names))
+        if config.log:
+            outputs.append(DecisionLog(config.log))
+        return cls(config, detector, outputs, tls, token)
+
+
+class Site:
+    """`stations` and `outputs` are replaced whole, never changed, so any thread may read them."""
+
+    def __init__(self, plan: Plan, broadcast: Callable[[Event], None]) -> None:
+        self.plan = plan
+        self.metrics = Metrics()
+        self.stations: dict[str, Station] = {}
+        self.outputs: dict[str, Output[Any]] = {}
+        self._broadcast = broadcast
+
+    def apply(self, plan: Plan) -> None:
+        """Cameras and outputs whose settings are unchanged run on."""
+        config, before = plan.config, self.stations
+        stations = {n: s for n, s in before.items() if s.settings in config.cameras}
+        identities = [output.identity for output in plan.outputs]
+        outputs = {n: o for n, o in self.outputs.items() if o.identity in identities}
+        self._keep_only(stations, outputs)
+        self.plan = plan
+
+        started = {output.name: output for output in plan.outputs if output.name not in outputs}
+        self.outputs = outputs | started
+        for output in started.values():
+            output.start()
+            for station in stations.values():
+                output.send(station.status)
+
+        running = {}
+        for camera in config.cameras:
+            # The fuser outlives its camera's settings: a reload must not end a back-off.
+            fuser = before[camera.name].fuser if camera.name in before else Presentations()
+            station = running[camera.name] = stations.get(camera.name) or Station(
+                camera, plan.detector, fuser, self._publish, self.metrics
+            )
+            station.update(plan.detector, config.presentation)
+            if camera.name not in stations:
+                station.start()
+        self.stations = running
+
+    def close(self) -> None:
+        self._keep_only({}, {})
+
+    def stalled(self) -> list[str]:
+        return [name for name, s in self.stations.items() if monotonic() - s.beat > STALL_S]
+
+    def problems(self) -> list[str]:
+        problems = [f"camera {name}: the working loop has stalled" for name in self.stalled()]
+        for name, station in self.stations.items():
+            if not (status := station.status).working:
+                problems.append(f"camera {name}: {status.fault or status.state}")
+        for name, output in self.outputs.items():
+            if output.problem or not output.is_alive():
+                problems.append(f"{name}: {output.problem or 'stopped'}")
+        return problems
+
+    def log_check(self, answer: dict[str, Any]) -> None:
+        if isinstance(log := self.outputs.get("log"), DecisionLog):
+            log.send_check(answer)
+
+    def _publish(self, event: Event) -> None:
+        self._broadcast(event)
+        for output in self.outputs.values():
+            output.send(event)
+
+    def _keep_only(self, stations: dict[str, Station], outputs: dict[str, Output[Any]]) -> None:
+        deadline = monotonic() + _STOP_S
+        leaving = [s for name, s in self.stations.items() if name not in stations]
+        self.stations = stations
+        # Cameras go first, so that a verdict of their last moment still reaches the log.
+        _stop(leaving, deadline - _STOP_S / 2)
+        _stop([o for name, o in self.outputs.items() if name not in outputs], deadline)
+        self.outputs = outputs
+
+
+def _stop(workers: Iterable[Station | Output[Any]], deadline: float) -> None:
+    for worker in workers:
+        worker.stop()
+    for worker in workers:
+        if worker.is_alive():
+            worker.join(max(0, deadline - monotonic()))

@@ -1,0 +1,138 @@
+"""The working loop of one camera: captures in, presentations out."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from math import inf
+from time import monotonic
+from typing import Any
+
+from edgepad.cameras import Capture, Fault, FaultKind, Feed
+from edgepad.daemon.config import CameraSettings
+from edgepad.daemon.metrics import Metrics
+from edgepad.decision import Decision, Eye, Reason
+from edgepad.detector import Detector
+from edgepad.frame import Frame
+from edgepad.outputs.events import CameraStatus, Event, Presented
+from edgepad.presentations import Policy, Presentation, Presentations
+
+_TICK_S = 0.25
+# No person reads hints that change faster.
+_HINT_S = 0.25
+# The last person's eye is not kept for whoever opens the installer's page next.
+_PICTURE_S = 5.0
+_HISTORY = 150
+
+
+class Station(threading.Thread):
+    def __init__(
+        self,
+        settings: CameraSettings,
+        detector: Detector,
+        fuser: Presentations,
+        publish: Callable[[Event], None],
+        metrics: Metrics,
+    ) -> None:
+        super().__init__(name=settings.name, daemon=True)
+        self.settings = settings
+        self.fuser = fuser
+        self.feed = Feed(settings.driver, settings.name, settings.supervision)
+        self.status = CameraStatus(self.name, self.feed.state)
+        # When the loop last came round; the watchdog is fed only while this is recent.
+        self.beat = monotonic()
+        self.latest: tuple[tuple[Frame, Decision], ...] = ()
+        self._detector = detector
+        # A recording has a fuser of its own, so that its attacks make no person wait.
+        self._replay_fuser = Presentations(fuser.policy)
+        self._tracked: tuple[Detector, dict[Eye | None, Any]] = (detector, {})
+        self._publish = publish
+        self._metrics = metrics
+        self._scores: deque[float | None] = deque(maxlen=_HISTORY)
+        self._still = True
+        self._model_fault: str | None = None
+        self._latest_at = self._hinted_at = -inf
+        self._stopping = threading.Event()
+        self._log = logging.getLogger(f"camera {self.name}")
+
+    def update(self, detector: Detector, policy: Policy) -> None:
+        self._detector = detector
+        self.fuser.policy = self._replay_fuser.policy = policy
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def describe(self) -> dict[str, Any]:
+        """For the installer. It holds no verdict, so nothing can take it for one."""
+        decision = self.latest[0][1] if self.latest else None
+        reason = decision.reason if decision is not None else None
+        return {
+            **self.status.to_dict(),
+            "quality": reason and reason.hint,
+            "latency_ms": None if decision is None else round(decision.latency_ms["total"], 3),
+            "scores": list(self._scores),
+        }
+
+    def run(self) -> None:
+        self._publish(self.status)
+        with self.feed:
+            while not self._stopping.is_set():
+                self.beat = monotonic()
+                settled = self._step(self.feed.next(_TICK_S))
+                # First, so that no output still takes the camera for faulty when a verdict comes.
+                self._update_status()
+                for presentation in settled:
+                    event = Presented(self.name, presentation.for_door())
+                    self._metrics.count_presentation(event)
+                    self._publish(event)
+
+    def _step(self, item: Capture | Fault | None) -> list[Presentation]:
+        if isinstance(item, Fault):
+            bad_still = item.kind is FaultKind.UNREADABLE and self._still
+            return self.fuser.add([item.to_decision(self._detector.model)], still=bad_still)
+        if item is None or item.end:
+            if item is not None:
+                self._stopping.wait(_TICK_S)
+            if monotonic() - self._latest_at > _PICTURE_S:
+                self.latest = ()
+            return self.fuser.add([]) + self._replay_fuser.add([])
+        decisions = [self._check(frame, item.still) for frame in item.frames]
+        self.latest, self._latest_at = tuple(zip(item.frames, decisions, strict=True)), monotonic()
+        self._still = item.still
+        faults = (
+            d.detail or "the model failed" for d in decisions if d.reason is Reason.MODEL_FAULT
+        )
+        self._model_fault = next(faults, None)
+        at = min(frame.captured_at for frame in item.frames)
+        fuser, other = self.fuser, self._replay_fuser
+        if any(frame.replayed for frame in item.frames):
+            fuser, other = other, fuser
+        return other.add([]) + fuser.add(decisions, at, still=item.still)
+
+    def _check(self, frame: Frame, still: bool) -> Decision:
+        detector = self._detector
+        if self._tracked[0] is not detector:
+            self._tracked = detector, {}
+        streams = self._tracked[1]
+        if not still and frame.eye not in streams:
+            streams[frame.eye] = detector.stream()
+        decision: Decision = (detector if still else streams[frame.eye]).check(frame)
+        self._scores.append(decision.score)
+        self._metrics.count_frame(self.name, decision)
+        return decision
+
+    def _update_status(self) -> None:
+        fault, old = self.feed.fault, self.status
+        status = CameraStatus(
+            self.name,
+            self.feed.state,
+            fault.message if fault else self._model_fault,
+            self.fuser.waiting_for or self._replay_fuser.waiting_for,
+        )
+        if (status.state, status.fault) != (old.state, old.fault):
+            level = logging.WARNING if status.fault else logging.INFO
+            self._log.log(level, "%s", ": ".join(filter(None, (status.state, status.fault))))
+        elif status == old or monotonic() - self._hinted_at < _HINT_S:
+            return
+        self.status, self._hinted_at = status, monotonic()
+        self._publish(status)

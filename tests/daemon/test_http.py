@@ -1,0 +1,229 @@
+import http.client
+import json
+import socket
+import ssl
+import stat
+from contextlib import ExitStack, closing
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from edgepad.daemon.broadcast import MAX_LISTENERS
+from edgepad.daemon.checks import MAX_BODY_BYTES, MAX_PENDING, MAX_PENDING_BYTES
+from edgepad.daemon.listeners import MAX_CONNECTIONS
+from edgepad_tools.rig import wait_for
+from edgepad_tools.rig.daemon import Client, Listener
+from edgepad_tools.rig.peers import free_port
+
+TOKEN = "0123456789abcdef"
+BEARER = {"Authorization": f"Bearer {TOKEN}"}
+
+
+def begin(daemon, text):
+    client = Client(daemon.socket)
+    client.connect()
+    client.sock.sendall(text.encode())
+    return client.sock
+
+
+def begin_upload(daemon, size):
+    return begin(daemon, f"POST /v1/check HTTP/1.1\r\nHost: a\r\nContent-Length: {size}\r\n\r\n")
+
+
+def refusal(connection):
+    with closing(connection), http.client.HTTPResponse(connection) as response:
+        response.begin()
+        assert json.load(response)["error"]
+        return response.status
+
+
+def test_the_socket_is_for_its_owner_and_group(bare):
+    assert stat.S_IMODE(bare.socket.stat().st_mode) == 0o660
+    assert bare.ask("/healthz").json() == {"status": "ok", "problems": []}
+
+
+def test_every_form_of_a_frame_gets_the_librarys_decision(bare, detector, live_frame, spoof_frame):
+    for frame, verdict in ((live_frame, "live"), (spoof_frame, "spoof")):
+        deep = (frame.astype("<u2") << 2).tobytes()
+        for query, body in (
+            ("", cv2.imencode(".png", frame)[1].tobytes()),
+            ("", frame.tobytes()),
+            ("", iter([frame[:100].tobytes(), frame[100:].tobytes()])),
+            ("?width=640&height=480", frame.tobytes()),
+            ("?width=640&height=480&bit_depth=10", deep),
+        ):
+            answer = bare.ask(f"/v1/check{query}", body)
+            decision = answer.json()
+            assert (answer.status, answer.headers["Cache-Control"]) == (200, "no-store")
+            assert (decision["verdict"], decision["score"]) == (
+                verdict,
+                detector.check(frame).score,
+            )
+            assert (decision["expires_at"] is not None) == (verdict == "live")
+    assert bare.metric("edgepad_frames_total", verdict="spoof") >= 5
+
+
+def test_a_colour_picture_is_refused_as_in_the_library(bare, live_frame):
+    colour = np.dstack([live_frame // 3, live_frame, live_frame // 2])
+    assert (
+        bare.ask("/v1/check", cv2.imencode(".png", colour)[1].tobytes()).json()["reason"]
+        == "colour"
+    )
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "headers", "status", "cause"),
+    [
+        ("/v1/check", b"", {}, 422, "not a PNG"),
+        ("/v1/check", b"/etc/hostname", {}, 422, "not a PNG"),
+        ("/v1/check?width=2&height=2", b"123", {}, 422, "4 bytes"),
+        ("/v1/check?width=2", b"1234", {}, 422, "both width and height"),
+        ("/v1/check?width=1&height=1&bit_depth=8", b"\xff\xff", {}, 422, "bit depth"),
+        ("/v1/check?width=40000000&height=1", b"1", {}, 422, "40,000,000 bytes"),
+        ("/v1/check?width=40000001&height=1", b"1", {}, 400, "width"),
+        ("/v1/check?width=0&height=1", b"", {}, 400, "width"),
+        ("/v1/check?bit_depth=7", b"", {}, 400, "8 to 16"),
+        ("/v1/check?bit_depth=17", b"", {}, 400, "8 to 16"),
+        ("/v1/check?widht=2", b"", {}, 400, "widht"),
+        ("/v1/check?width=1&width=2", b"", {}, 400, "repeated"),
+        ("/v1/check", b"1", {"Content_Type": "multipart/form-data"}, 415, "--data-binary"),
+        ("/v1/check", b"1", {"Content_Encoding": "gzip"}, 415, "--data-binary"),
+        ("/v1/check", None, {}, 405, "openapi"),
+        ("/v2/check", None, {}, 404, "openapi"),
+        ("/healthz", None, {"Cookie": "a" * 9000}, 400, "too long"),
+        ("/v1/picture?camera=a", None, {}, 403, "token_file"),
+    ],
+)
+def test_a_bad_request_is_told_why(bare, path, body, headers, status, cause):
+    answer = bare.ask(path, body, **headers)
+    assert answer.status == status
+    assert cause in answer.json()["error"]
+    assert "Traceback" not in bare.journal
+
+
+@given(width=st.integers(1, 40), height=st.integers(1, 40), data=st.data())
+def test_no_small_body_is_live_or_an_internal_error(bare, width, height, data):
+    start = data.draw(st.sampled_from([b"", b"IIR\0", b"\x89PNG\r\n\x1a\n", b"P5 ", b"BM"]))
+    body = data.draw(st.binary(min_size=width * height, max_size=width * height))
+    for answer in (
+        bare.ask(f"/v1/check?width={width}&height={height}", body),
+        bare.ask("/v1/check", start + body),
+    ):
+        assert answer.status in (200, 422)
+        assert answer.json()["verdict"] == "undecided"
+
+
+def test_the_body_limit_from_both_sides(bare):
+    assert bare.ask("/v1/check?width=4096&height=4096", bytes(MAX_BODY_BYTES)).status == 200
+    assert refusal(begin_upload(bare, MAX_BODY_BYTES + 1)) == 413
+    assert bare.ask("/v1/check", iter([bytes(MAX_BODY_BYTES), b"1"])).status == 413
+
+
+def test_slow_clients_are_refused_and_stall_nobody(bare, live_frame):
+    slow = [begin(bare, ""), begin(bare, "GET /healthz HT"), begin_upload(bare, 100)]
+    assert bare.ask("/v1/check", live_frame.tobytes()).json()["verdict"] == "live"
+    assert [refusal(connection) for connection in slow] == [408] * 3
+
+
+@pytest.mark.parametrize(
+    ("count", "size"), [(MAX_PENDING, 1), (MAX_PENDING_BYTES // MAX_BODY_BYTES, MAX_BODY_BYTES)]
+)
+def test_overload_is_refused_and_passes(bare, count, size):
+    with ExitStack() as uploads:
+        for _ in range(count - 1):
+            uploads.enter_context(begin_upload(bare, size))
+        assert bare.ask("/v1/check", b"1").status == 422
+        uploads.enter_context(begin_upload(bare, size))
+        wait_for(lambda: bare.ask("/v1/check", b"1").headers.get("Retry-After"))
+        assert bare.ask("/healthz").status == 200
+    wait_for(lambda: bare.ask("/v1/check", b"1").status == 422)
+
+
+def test_the_limits_on_listeners_and_connections(daemon, closed):
+    daemon.start()
+    listeners = [closed(Listener(daemon.socket)) for _ in range(MAX_LISTENERS)]
+    assert {listener.status for listener in listeners} == {200}
+    clients = [closed(Client(daemon.socket)) for _ in range(MAX_CONNECTIONS - MAX_LISTENERS)]
+    assert {client.ask("/healthz").status for client in clients} == {200}
+    assert clients[0].ask("/v1/events").status == 503
+    assert refusal(begin(daemon, "")) == 503
+    listeners[0].close()
+    clients[0].close()
+    assert clients[1].ask("/healthz").status == 200
+    wait_for(lambda: closed(Listener(daemon.socket)).status == 200)
+
+
+def test_the_description_matches_the_routes_and_their_answers(daemon, listen, live_frame):
+    daemon.start(daemon.camera("door"))
+    description = daemon.ask("/openapi.json").json()
+
+    def fields(schema):
+        if "$ref" in schema:
+            return fields(description["components"]["schemas"][schema["$ref"].split("/")[-1]])
+        return set(schema.get("required", [])).union(*map(fields, schema.get("allOf", [])))
+
+    listener = listen()
+    daemon.show("door", "live")
+    answers = {
+        "Presentation": wait_for(lambda: listener.presentations)[0],
+        "CameraStatus": listener.states[0],
+        "Decision": daemon.ask("/v1/check", live_frame.tobytes()).json(),
+        "Health": daemon.ask("/healthz").json(),
+        "Status": daemon.ask("/v1/status").json(),
+    }
+    for name, answer in answers.items():
+        assert set(answer) - {"received"} == fields({"$ref": name})
+    for path in description["paths"]:
+        assert daemon.ask(path, b"").status == (422 if path == "/v1/check" else 405)
+
+
+def test_tcp_and_pictures_need_the_token_and_a_new_token_ends_the_old(daemon, closed):
+    port = free_port()
+    (daemon.folder / "token").write_text(TOKEN)
+    config = f'[http]\nport = {port}\ntoken_file = "token"\n' + daemon.camera("door", "live")
+    daemon.start(config)
+    client = closed(Client(port))
+    for path in daemon.ask("/openapi.json").json()["paths"]:
+        for given_token in ("", "Bearer ", f"Bearer {TOKEN[:-1]}", f"Basic {TOKEN}", "Bearer é"):
+            assert client.ask(path, Authorization=given_token).status == 401
+    assert client.ask("/").status == client.ask("/v1/status", **BEARER).status == 200
+
+    picture = "/v1/picture?camera=door"
+    assert daemon.ask(picture).status == 401
+    jpeg = wait_for(lambda: client.ask(picture, **BEARER).body)
+    assert cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR).shape == (480, 640, 3)
+
+    listener = closed(Listener(port, **BEARER))
+    (daemon.folder / "token").write_text(TOKEN.upper())
+    assert daemon.reload(config)
+    wait_for(lambda: not listener.is_alive())
+    assert closed(Client(port)).ask("/v1/status", **BEARER).status == 401
+
+
+def test_tls_a_renewed_certificate_and_the_limit_on_handshakes(daemon, certificate, closed):
+    port = free_port()
+    (daemon.folder / "token").write_text(TOKEN)
+    config = f'[http]\nport = {port}\ntoken_file = "token"\ncert_file = "a.crt"\nkey_file = "a.key"'
+
+    def status():
+        context = ssl.create_default_context(cafile=daemon.folder / "a.crt")
+        client = closed(http.client.HTTPSConnection("127.0.0.1", port, context=context))
+        client.request("GET", "/healthz", headers=BEARER)
+        return client.getresponse().status
+
+    certificate(daemon.folder, "a")
+    daemon.start(config)
+    assert status() == 200
+    certificate(daemon.folder, "a")
+    with pytest.raises(ssl.SSLCertVerificationError):
+        status()
+    assert daemon.reload(config)
+    assert status() == 200
+    for _ in range(MAX_CONNECTIONS):
+        closed(socket.create_connection(("127.0.0.1", port)))
+    with pytest.raises((ConnectionError, ssl.SSLEOFError)):
+        status()
+    assert daemon.ask("/healthz").status == 200
