@@ -103,7 +103,8 @@ def test_livdet_writes_a_row_for_each_input(options, silent, eyes, run, write, d
     assert [row[2] for row in rows[1:]] == [silent, silent]
 
 
-def test_livdet_refuses_a_list_with_nothing_readable(write, refusal, tmp_path):
-    given = write("input.csv", "index,filename\n0,gone.png\n")
-    assert "unreadable" in refusal("livdet", given, tmp_path / "output.csv")
+@pytest.mark.parametrize(("row", "message"), [("0,gone.png", "unreadable"), ("0", "cut short")])
+def test_livdet_refuses_a_bad_list(row, message, write, refusal, tmp_path):
+    given = write("input.csv", f"index,filename\n{row}\n")
+    assert message in refusal("livdet", given, tmp_path / "output.csv")
     assert not (tmp_path / "output.csv").exists()

@@ -48,7 +48,7 @@ def write_scores(path: Path, scores: Scores, form: str) -> None:
 def _rows(scores: Scores) -> Iterator[_Row]:
     values = on_field_scale(scores.values, scores.threshold).tolist()
     for at, is_attack in enumerate(scores.is_attack.tolist()):
-        subject = (scores.samples and scores.samples[at].subject) or UNSPECIFIED
-        kind = ((scores.kinds and scores.kinds[at]) or UNSPECIFIED) if is_attack else ""
+        subject = (scores.samples[at].subject if scores.samples else None) or UNSPECIFIED
+        kind = ((scores.kinds[at] if scores.kinds else None) or UNSPECIFIED) if is_attack else ""
         name, subject, kind = map(for_spreadsheet, (scores.name(at), subject, kind))
         yield _Row(name, subject, is_attack, kind, values[at])

@@ -33,7 +33,8 @@ def read_input(path: Path) -> list[tuple[str, str]]:
     """The index and file name of each row."""
     table = Table(path)
     line, columns = _find_header(table, INPUT_HEADER)
-    return [(cells[columns["index"]], cells[columns["filename"]]) for _, cells in table.rows(line)]
+    rows = table.rows(line, needed=max(columns.values()) + 1)
+    return [(cells[columns["index"]], cells[columns["filename"]]) for _, cells in rows]
 
 
 def run_submission(

@@ -48,8 +48,8 @@ def embedding_chart(embedding: Embedding) -> Figure:
         "Sensor": [sample.sensor or UNSPECIFIED for sample in samples],
     }
     chart = new_chart(2.6 * len(points) + 2.5, 5.8)
-    for row, (title, names) in zip(chart.subfigures(2), colourings.items(), strict=True):
-        panels = row.subplots(1, len(points), squeeze=False)[0]
+    grid = chart.subplots(len(colourings), len(points), squeeze=False)
+    for panels, (title, names) in zip(grid, colourings.items(), strict=True):
         for axes, (block, xy) in zip(panels, points.items(), strict=True):
             dots = _scatter(axes, xy, names)
             axes.set(xticks=[], yticks=[])
