@@ -15,6 +15,7 @@ from edgepad import Frame
 from edgepad.cameras import CameraError, Capture, Captures, FaultKind
 from edgepad.cameras.camera import Finding
 from edgepad.cameras.options import BitDepth, Fps, Side
+from edgepad.cameras.recordings import open_video
 from edgepad.decision import Eye
 from edgepad_drivers.buffers import unpack_rows
 from edgepad_drivers.devices import access, open_node
@@ -73,7 +74,7 @@ class V4l2:
         with ExitStack() as stack:
             node = open_node(path)
             stack.callback(os.close, node)
-            camera = cv2.VideoCapture(os.path.realpath(path), cv2.CAP_V4L2)
+            camera = open_video(os.path.realpath(path), cv2.CAP_V4L2)
             stack.callback(camera.release)
             if not camera.isOpened():
                 raise CameraError(
@@ -83,7 +84,7 @@ class V4l2:
             granted = self._negotiate(camera, node)
             depth = self.bit_depth or _DEPTHS.get(granted.fourcc)
             while (buffer := camera.read()[1]) is not None:
-                yield Capture((Frame(_picture(buffer, granted), "", self.eye, bit_depth=depth),))
+                yield Capture((Frame(to_image(buffer, granted), "", self.eye, bit_depth=depth),))
         raise CameraError(f"{path} stopped giving frames; check its cable", FaultKind.ABSENT)
 
     def _only_camera(self) -> Path:
@@ -113,7 +114,7 @@ class V4l2:
         return granted
 
 
-def _picture(buffer: NDArray[Any], granted: Format) -> NDArray[Any] | bytes:
+def to_image(buffer: NDArray[Any], granted: Format) -> NDArray[Any] | bytes:
     if granted.fourcc == "MJPG":
         return buffer.tobytes()
     width, height, fourcc, stride = granted

@@ -5,6 +5,7 @@ import stat
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,7 +20,8 @@ from edgepad.text import natural_key
 MAX_FILE_BYTES = 256 << 20
 RAW_SHAPE = (480, 640)
 
-_VIDEO_SUFFIXES = frozenset({".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mjpeg", ".mjpg"})
+_COUNTED = frozenset({".avi", ".mp4", ".m4v", ".mov"})
+_VIDEO_SUFFIXES = _COUNTED | {".mkv", ".webm", ".mjpeg", ".mjpg"}
 _RAW_SUFFIXES = frozenset({".raw", ".gray", ".grey", ".y8"})
 _FRAME_SUFFIXES = IMAGE_SUFFIXES | _VIDEO_SUFFIXES | _RAW_SUFFIXES | {".iso", ".iir"}
 # Pictures that edgepad cannot read. They get a line that says so, rather than none.
@@ -30,6 +32,7 @@ _SIGNATURES = (
 )
 _RAW_BYTES = RAW_SHAPE[0] * RAW_SHAPE[1]
 _HEAD_BYTES = 512
+_ERRORS_ONLY = 2
 
 
 def suffix_of(path: str) -> str:
@@ -124,8 +127,11 @@ class Reader:
     def _video(self, path: str) -> Iterator[Capture]:
         # Opened here: OpenCV takes some names for URLs or patterns, and crashes on non-UTF-8 ones.
         with open(path, "rb") as file:
-            video = _open_video(f"/dev/fd/{file.fileno()}" if os.name == "posix" else path)
+            video = open_video(f"/dev/fd/{file.fileno()}" if os.name == "posix" else path)
             try:
+                if video.isOpened():
+                    sides = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
+                    check_size(*(int(video.get(side)) for side in sides))
                 number, began = 0, time.monotonic()
                 while (pixels := video.read()[1]) is not None:
                     number += 1
@@ -133,18 +139,22 @@ class Reader:
                     yield Capture((Frame(pixels, f"{path}#{number}", captured_at=at),))
                 if not number:
                     raise ImageError("the video has no frame that can be read; copy it again")
+                # Other containers state no count, and OpenCV only guesses one.
+                stated = video.get(cv2.CAP_PROP_FRAME_COUNT) * (suffix_of(path) in _COUNTED)
+                if number < 0.9 * stated:
+                    raise ImageError(
+                        f"the video ends at frame {number} of {stated:.0f}; copy it again"
+                    )
             finally:
                 video.release()
 
 
-def _open_video(path: str) -> cv2.VideoCapture:
-    # FFmpeg's and OpenCV's complaints would garble the output; ours name the file.
+def open_video(path: str, backend: int = cv2.CAP_FFMPEG) -> cv2.VideoCapture:
+    # Their warnings would come at every retry; ours come once, and name the file.
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    video = cv2.VideoCapture(path, cv2.CAP_FFMPEG)
-    if video.isOpened():
-        width, height = video.get(cv2.CAP_PROP_FRAME_WIDTH), video.get(cv2.CAP_PROP_FRAME_HEIGHT)
-        check_size(int(width), int(height))
-    return video
+    logging: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 5 moved it.
+    logging.setLogLevel(_ERRORS_ONLY)
+    return cv2.VideoCapture(path, backend)
 
 
 def _read(path: str) -> bytes:

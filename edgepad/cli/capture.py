@@ -94,7 +94,7 @@ def _print(
     if bool(args.sensor) if args.presentations is None else args.presentations:
         from edgepad.cli.presenting import Presenter
 
-        presenter = Presenter(for_door=args.replay is None)
+        presenter = Presenter(for_door=args.replay is None, tell=_note)
 
     def write(records: list[Record]) -> bool:
         with progress.hidden():

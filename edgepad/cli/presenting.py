@@ -1,16 +1,23 @@
 """Turns the frames that `edgepad capture` checked into one line for each presentation."""
 
+from collections.abc import Callable
+from math import inf
+
 from edgepad.cameras.checking import Checked
 from edgepad.cli.lines import Record
 from edgepad.decision import Decision, Reason
-from edgepad.presentations import Presentation, Presentations
+from edgepad.presentations import Presentation, Presentations, Withheld
+
+_HINT_GAP_S = 1.0
 
 
 class Presenter:
     """A line has every field of a decision, so that one program can read either kind."""
 
-    def __init__(self, for_door: bool) -> None:
-        self._for_door = for_door
+    def __init__(self, for_door: bool, tell: Callable[[str], None]) -> None:
+        """`tell` is given what the person at a door's camera should do to get a verdict."""
+        self._for_door, self._tell = for_door, tell
+        self._told: tuple[Reason | Withheld | None, float] = (None, -inf)
         self._fuser = Presentations()
         self._origin: object = None
         self._latest: list[Decision] = []
@@ -34,10 +41,20 @@ class Presenter:
                 first.source, first.verdict, reason=first.reason, model=first.model
             )
             records.append(_record(fault, first))
+        if self._for_door:
+            self._hint(checked.at)
         return records
 
     def finish(self) -> list[Record]:
         return self._records(self._fuser.finish())
+
+    def _hint(self, at: float) -> None:
+        obstacle, (told, told_at) = self._fuser.waiting_for, self._told
+        if obstacle is None:
+            self._told = None, told_at
+        elif obstacle not in (told, Withheld.TOO_BRIEF) and at - told_at >= _HINT_GAP_S:
+            self._told = obstacle, at
+            self._tell(obstacle.hint)
 
     def _records(self, presentations: list[Presentation]) -> list[Record]:
         records = []
