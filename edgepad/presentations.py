@@ -155,6 +155,10 @@ class Presentations:
         self._struck_at = self._blocked_until = -math.inf
 
     @property
+    def in_view(self) -> bool:
+        return self._look is not None
+
+    @property
     def waiting_for(self) -> Reason | Withheld | None:
         """Why the eye in view has no verdict yet; its `hint` is for the person."""
         look = self._look

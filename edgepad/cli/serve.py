@@ -12,7 +12,6 @@ from edgepad.daemon.config import Config, read_config
 from edgepad.daemon.journal import Journal
 from edgepad.daemon.service import serve
 from edgepad.daemon.site import Plan
-from edgepad.text import for_terminal
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     if args.check:
         settings = vars(Plan.prepare(load()).config).copy()
         for setting in (*settings.pop("cameras"), *filter(None, settings.values())):
-            print(for_terminal(repr(setting)))
+            print(ascii(setting))
         return 0
     logging.basicConfig(level=logging.INFO, handlers=[Journal()])
     asyncio.run(serve(load))

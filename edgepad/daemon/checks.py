@@ -1,14 +1,17 @@
 """`POST /v1/check`: one image in, one decision out, within fixed bounds of memory and time."""
 
 import asyncio
+import io
 import time
 import uuid
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from threading import get_ident
+from typing import Any, cast
 
 import numpy as np
 from aiohttp import web
+from PIL import Image
 
 from edgepad.cameras import Capture, Fault, FaultKind
 from edgepad.cameras.hygiene import decode
@@ -18,9 +21,11 @@ from edgepad.daemon.site import STALL_S, Site
 from edgepad.decision import Decision, Reason
 from edgepad.errors import ImageError
 from edgepad.frame import Frame
-from edgepad.images import MAX_PIXELS
+from edgepad.images import _FORMATS, MAX_PIXELS
 
 MAX_BODY_BYTES = 16 << 20
+# A small file can decode to 12 bytes a pixel.
+MAX_FILE_PIXELS = 6_000_000
 MAX_PENDING = 64
 MAX_PENDING_BYTES = 48 << 20
 BODY_S = 5.0
@@ -34,16 +39,15 @@ _STATUSES = {Reason.UNREADABLE: 422, Reason.MODEL_FAULT: 503}
 class Checks:
     def __init__(self, site: Site) -> None:
         self._site = site
-        # Apart, so that a slow file neither delays raw frames nor looks like a hung model.
-        self._decoder = ThreadPoolExecutor(1, "decode")
-        self._checker = ThreadPoolExecutor(1, "check")
-        self._checking_since: float | None = None
+        # One thread each: a slow file delays no raw frame, and only one is in memory decoded.
+        self._raw = ThreadPoolExecutor(1, "raw")
+        self._files = ThreadPoolExecutor(1, "files")
+        self._busy_since: dict[int, float] = {}
         self._pending = self._pending_bytes = 0
 
     @property
     def stalled(self) -> bool:
-        since = self._checking_since
-        return since is not None and time.monotonic() - since > STALL_S
+        return any(time.monotonic() - since > STALL_S for since in list(self._busy_since.values()))
 
     async def handle(self, request: web.Request) -> web.Response:
         options = _options(request.query.items())
@@ -72,23 +76,24 @@ class Checks:
         return self._answer(decision, received)
 
     async def _decide(self, body: bytes, options: Mapping[str, int]) -> Decision:
-        loop = asyncio.get_running_loop()
         try:
             frame = _frame(body, options)
-            if not isinstance(frame.image, np.ndarray):
-                capture, _ = await loop.run_in_executor(self._decoder, decode, Capture((frame,)))
-                frame = capture.frames[0]
+            worker = self._raw if isinstance(frame.image, np.ndarray) else self._files
+            return await asyncio.get_running_loop().run_in_executor(worker, self._check, frame)
         except ImageError as error:
             fault = Fault(FaultKind.UNREADABLE, str(error), _SOURCE)
             return fault.to_decision(self._site.plan.detector.model)
-        return await loop.run_in_executor(self._checker, self._check, frame)
 
     def _check(self, frame: Frame) -> Decision:
-        self._checking_since = time.monotonic()
+        # Before the clock starts: a file that is slow to decode is not a hung model.
+        if not isinstance(frame.image, np.ndarray):
+            _refuse_huge(cast(bytes, frame.image))
+            frame = decode(Capture((frame,)))[0].frames[0]
+        self._busy_since[get_ident()] = time.monotonic()
         try:
             return self._site.plan.detector.check(frame)
         finally:
-            self._checking_since = None
+            del self._busy_since[get_ident()]
 
     def _answer(self, decision: Decision, received: float) -> web.Response:
         now, expiry = time.time(), received + self._site.plan.config.presentation.live_for
@@ -154,6 +159,18 @@ def _frame(body: bytes, options: Mapping[str, int]) -> Frame:
             f"{len(body):,}; for an image file, leave out width and height"
         )
     return Frame(np.frombuffer(body, word).reshape(height, width), _SOURCE, bit_depth=depth)
+
+
+def _refuse_huge(file: bytes) -> None:
+    try:
+        width, height = Image.open(io.BytesIO(file), formats=_FORMATS).size
+    except Exception:  # The decoder will say what is wrong with it.
+        return
+    if width * height > MAX_FILE_PIXELS:
+        raise ImageError(
+            f"the image is {width}x{height}; the daemon takes files of up to "
+            f"{MAX_FILE_PIXELS:,} pixels: crop it to the eye or scale it down"
+        )
 
 
 def _too_large() -> Refusal:

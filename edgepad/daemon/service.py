@@ -62,7 +62,8 @@ def _announce(plan: Plan) -> None:
     where = [str(http.socket.absolute())]
     if http.port:
         where.append(f"{'https' if plan.tls else 'http'}://{http.host}:{http.port}/")
-    log.info("serving %s on %s", plan.detector.model, " and ".join(where))
+    cameras = ", ".join(camera.name for camera in plan.config.cameras) or "none"
+    log.info("serving %s on %s; cameras: %s", plan.detector.model, " and ".join(where), cameras)
     notify("READY=1", "STATUS=serving")
 
 

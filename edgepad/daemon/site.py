@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Any
 
+from edgepad.cameras import FeedState
 from edgepad.daemon.config import Config
 from edgepad.daemon.metrics import Metrics
 from edgepad.daemon.station import Station
 from edgepad.detector import Detector
 from edgepad.errors import EdgepadError, require
-from edgepad.outputs.events import Event
+from edgepad.outputs.events import CameraStatus, Event
 from edgepad.outputs.log import DecisionLog
 from edgepad.outputs.output import Output
 from edgepad.outputs.settings import read_setting, tls_context
@@ -131,6 +132,8 @@ class Site:
         self.stations = stations
         # Cameras go first, so that a verdict of their last moment still reaches the log.
         _stop(leaving, deadline - _STOP_S / 2)
+        for station in leaving:
+            self._publish(CameraStatus(station.name, FeedState.ENDED))
         _stop([o for name, o in self.outputs.items() if name not in outputs], deadline)
         self.outputs = outputs
 

@@ -8,10 +8,11 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from edgepad.cameras import Capture, Fault, FaultKind, Feed
+from edgepad.cameras import Capture, Fault, Feed
+from edgepad.cameras.checking import Checker
 from edgepad.daemon.config import CameraSettings
 from edgepad.daemon.metrics import Metrics
-from edgepad.decision import Decision, Eye, Reason
+from edgepad.decision import Decision, Reason
 from edgepad.detector import Detector
 from edgepad.frame import Frame
 from edgepad.outputs.events import CameraStatus, Event, Presented
@@ -42,21 +43,19 @@ class Station(threading.Thread):
         # When the loop last came round; the watchdog is fed only while this is recent.
         self.beat = monotonic()
         self.latest: tuple[tuple[Frame, Decision], ...] = ()
-        self._detector = detector
+        self._checker = Checker(detector)
         # A recording has a fuser of its own, so that its attacks make no person wait.
         self._replay_fuser = Presentations(fuser.policy)
-        self._tracked: tuple[Detector, dict[Eye | None, Any]] = (detector, {})
         self._publish = publish
         self._metrics = metrics
         self._scores: deque[float | None] = deque(maxlen=_HISTORY)
-        self._still = True
         self._model_fault: str | None = None
         self._latest_at = self._hinted_at = -inf
         self._stopping = threading.Event()
         self._log = logging.getLogger(f"camera {self.name}")
 
     def update(self, detector: Detector, policy: Policy) -> None:
-        self._detector = detector
+        self._checker = Checker(detector)
         self.fuser.policy = self._replay_fuser.policy = policy
 
     def stop(self) -> None:
@@ -64,10 +63,11 @@ class Station(threading.Thread):
 
     def describe(self) -> dict[str, Any]:
         """For the installer. It holds no verdict, so nothing can take it for one."""
-        decision = self.latest[0][1] if self.latest else None
+        decision = next((decision for _, decision in self.latest), None)
         reason = decision.reason if decision is not None else None
         return {
             **self.status.to_dict(),
+            "in_view": self.fuser.in_view or self._replay_fuser.in_view,
             "quality": reason and reason.hint,
             "latency_ms": None if decision is None else round(decision.latency_ms["total"], 3),
             "scores": list(self._scores),
@@ -87,41 +87,32 @@ class Station(threading.Thread):
                     self._publish(event)
 
     def _step(self, item: Capture | Fault | None) -> list[Presentation]:
-        if isinstance(item, Fault):
-            bad_still = item.kind is FaultKind.UNREADABLE and self._still
-            return self.fuser.add([item.to_decision(self._detector.model)], still=bad_still)
-        if item is None or item.end:
+        if item is None or (isinstance(item, Capture) and item.end):
             if item is not None:
                 self._stopping.wait(_TICK_S)
             if monotonic() - self._latest_at > _PICTURE_S:
                 self.latest = ()
             return self.fuser.add([]) + self._replay_fuser.add([])
-        decisions = [self._check(frame, item.still) for frame in item.frames]
-        self.latest, self._latest_at = tuple(zip(item.frames, decisions, strict=True)), monotonic()
-        self._still = item.still
-        faults = (
-            d.detail or "the model failed" for d in decisions if d.reason is Reason.MODEL_FAULT
-        )
-        self._model_fault = next(faults, None)
-        at = min(frame.captured_at for frame in item.frames)
+        decisions, at, still, frames = self._checker.check(item)
+        if frames:
+            self._note(frames, decisions)
         fuser, other = self.fuser, self._replay_fuser
-        if any(frame.replayed for frame in item.frames):
+        if any(frame.replayed for frame in frames):
             fuser, other = other, fuser
-        return other.add([]) + fuser.add(decisions, at, still=item.still)
+        return other.add([]) + fuser.add(decisions, at, still=still)
 
-    def _check(self, frame: Frame, still: bool) -> Decision:
-        detector = self._detector
-        if self._tracked[0] is not detector:
-            self._tracked = detector, {}
-        streams = self._tracked[1]
-        if not still and frame.eye not in streams:
-            streams[frame.eye] = detector.stream()
-        decision: Decision = (detector if still else streams[frame.eye]).check(frame)
-        self._scores.append(decision.score)
-        self._metrics.count_frame(self.name, decision)
-        return decision
+    def _note(self, frames: tuple[Frame, ...], decisions: list[Decision]) -> None:
+        self.latest, self._latest_at = tuple(zip(frames, decisions, strict=True)), monotonic()
+        self._model_fault = None
+        for decision in decisions:
+            self._scores.append(decision.score)
+            self._metrics.count_frame(self.name, decision)
+            if decision.reason is Reason.MODEL_FAULT:
+                self._model_fault = f"the model failed: {decision.detail}"
 
     def _update_status(self) -> None:
+        if self._stopping.is_set():  # Its successor may already speak for this camera.
+            return
         fault, old = self.feed.fault, self.status
         status = CameraStatus(
             self.name,

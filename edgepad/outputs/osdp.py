@@ -133,6 +133,8 @@ class Osdp(Output[Event]):
         camera = event.camera
         if isinstance(event, CameraStatus):
             self._faulty[camera] = not event.working
+            if not event.working:
+                self._live_until[camera] = 0.0
             return None
         presentation = event.presentation
         was_live = self._live_until[camera] > monotonic()
@@ -151,10 +153,8 @@ class Osdp(Output[Event]):
     def _inputs(self) -> bytes:
         now = monotonic()
         return b"".join(
-            bytes((now < self._live_until[name] and not faulty, now < until, faulty))
-            for (name, faulty), until in zip(
-                self._faulty.items(), self._spoof_until.values(), strict=True
-            )
+            bytes((now < self._live_until[name], now < self._spoof_until[name], faulty))
+            for name, faulty in self._faulty.items()
         )
 
     def _answer(self, command: osdp.commands.Command) -> osdp.commands.Command | None:

@@ -1,3 +1,4 @@
+import os
 import re
 from contextlib import chdir
 
@@ -144,7 +145,10 @@ def test_a_configuration_of_format_1_still_opens(repo):
 
 
 def test_check_prints_the_settings_and_creates_nothing(edgepad, read, tmp_path):
-    read('[log]\npath = "logs/decisions.jsonl"\n[model]\nthreshold = 0.4')
-    result = edgepad("serve", "--config", "edgepad.toml", "--check", "--threshold", 0.3)
+    read(
+        '[log]\npath = "logs/decisions.jsonl"\n[model]\nthreshold = 0.4\n' + CAMERA + 'name = "Tür"'
+    )
+    env = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    result = edgepad("serve", "--config", "edgepad.toml", "--check", "--threshold", 0.3, env=env)
     assert (result.returncode, "threshold=0.3" in result.stdout) == (0, True)
     assert [path.name for path in tmp_path.iterdir()] == ["edgepad.toml"]

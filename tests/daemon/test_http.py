@@ -122,6 +122,12 @@ def test_the_body_limit_from_both_sides(bare):
     assert bare.ask("/v1/check", iter([bytes(MAX_BODY_BYTES), b"1"])).status == 413
 
 
+def test_a_small_file_of_many_pixels_from_both_sides(bare):
+    for width, status in ((3000, 200), (3001, 422)):
+        png = cv2.imencode(".png", np.zeros((2000, width), np.uint8))[1].tobytes()
+        assert bare.ask("/v1/check", png).status == status
+
+
 def test_slow_clients_are_refused_and_stall_nobody(bare, live_frame):
     slow = [begin(bare, ""), begin(bare, "GET /healthz HT"), begin_upload(bare, 100)]
     assert bare.ask("/v1/check", live_frame.tobytes()).json()["verdict"] == "live"

@@ -53,13 +53,19 @@ def test_inputs_follow_each_camera_over_the_secure_channel(daemon, table, plug):
     until(controller, FAULT + SPOOF)
 
 
-def test_each_live_is_a_rising_edge_and_a_stop_lowers_it(daemon, table, plug):
+def test_each_live_is_a_rising_edge_and_a_fault_or_a_stop_ends_it(daemon, table, plug):
     daemon.start("[presentation]\nlive_for = 60\n" + table + daemon.camera("door"))
     controller = plug()
     until(controller, QUIET)
     controller.reports.clear()
     daemon.show("door", "live " * 10 + "nobody " * 30)
     wait_for(lambda: controller.reports[:3] == [LIVE, QUIET, LIVE])
+    daemon.show("door", "unplug")
+    until(controller, FAULT)
+    daemon.show("door", "nobody")
+    until(controller, QUIET)
+    daemon.show("door", "live " * 10 + "nobody " * 30)
+    until(controller, LIVE)
     daemon.process.terminate()
     until(controller, FAULT)
 

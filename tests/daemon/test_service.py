@@ -18,6 +18,8 @@ from edgepad_tools.rig.daemon import Client
 BLOCKABLE = """
 import os, sys, time
 from edgepad import Detector, cli
+from edgepad.daemon import site
+site.STALL_S = 1
 check = Detector.check
 def blockable(self, frame):
     while os.path.exists("block"):
@@ -120,6 +122,7 @@ def test_a_reload_takes_what_is_good_and_keeps_the_old_otherwise(daemon, listen)
     assert wait_for(lambda: told(listener)) == ["live"]
     assert daemon.reload("")
     assert daemon.ask("/v1/status").json()["cameras"] == []
+    wait_for(lambda: [state["state"] for state in listener.states[-2:]] == ["ended"] * 2)
 
 
 def test_a_reload_does_not_release_a_held_spoof(daemon, listen):

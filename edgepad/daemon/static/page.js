@@ -31,13 +31,15 @@ function set(element, text, style) {
 function headline(camera) {
   if (camera.fault && camera.state !== "replaying") return ["Camera fault", "undecided", camera.fault];
   const last = verdicts.get(camera.camera);
-  if (last && performance.now() < last.until) {
+  if (last && !camera.hint && (camera.in_view || performance.now() < last.until)) {
     if (last.reason === "replayed") return ["Live recording", "undecided", "opens no door"];
-    if (last.verdict === "live") return ["Live", "live", `decided in ${Math.round(last.duration_ms)} ms`];
+    if (last.verdict === "live" && performance.now() >= last.until) return ["Live", "", "expired"];
+    if (last.verdict === "live") return ["Live", "live", `decided on ${last.frames} frames`];
     if (last.verdict === "spoof") return ["Spoof", "spoof", last.attack ?? ""];
-    if (!camera.hint) return ["Undecided", "undecided", last.reason];
+    return ["Undecided", "undecided", last.reason];
   }
-  return camera.hint ? ["Waiting", "undecided", camera.hint] : ["Ready", "", ""];
+  if (camera.hint) return ["Waiting", "undecided", camera.hint];
+  return camera.in_view ? ["Decided", "", "look away, then try again"] : ["Ready", "", ""];
 }
 
 function drawScores(part, scores, threshold) {
@@ -104,6 +106,7 @@ async function refresh() {
 // EventSource cannot send the token, so the stream is read with fetch.
 async function listen() {
   const reader = (await get("v1/events", null)).body.pipeThrough(new TextDecoderStream()).getReader();
+  byId("cameras").dataset.listening = true;
   for (let text = "", chunk; !(chunk = await reader.read()).done; ) {
     const messages = (text + chunk.value).split("\n\n");
     text = messages.pop();
@@ -115,6 +118,12 @@ async function listen() {
   }
 }
 
+function stopListening() {
+  byId("cameras").dataset.listening = false;
+  verdicts.clear();
+  return pause(RETRY_MS);
+}
+
 function showFailure(error) {
   const locked = error.status === 401;
   byId("login").hidden = !locked;
@@ -122,7 +131,6 @@ function showFailure(error) {
   set(byId("health"), locked ? (token ? "wrong token" : "needs the token") : "no answer from the daemon", "");
   // An old picture or verdict must not stand as if it were current.
   keepCards([]);
-  verdicts.clear();
   return pause(RETRY_MS);
 }
 
@@ -131,4 +139,4 @@ async function forever(work) {
 }
 
 forever(() => refresh().then(() => pause(REFRESH_MS), showFailure));
-forever(() => listen().catch(() => {}).then(() => pause(RETRY_MS)));
+forever(() => listen().catch(() => {}).then(stopListening));

@@ -5,7 +5,11 @@ The tests, the benchmark and the soak share it. Everything stays on this machine
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
+
+from edgepad import Detector, EdgepadError
+from edgepad.images import Grey, read_picture
 
 T = TypeVar("T")
 
@@ -17,3 +21,17 @@ def wait_for(condition: Callable[[], T | None], seconds: float = 60) -> T:
             raise TimeoutError(f"{condition} did not hold within {seconds} s")
         time.sleep(0.02)
     return result
+
+
+def sample_frames(detector: Detector) -> dict[str, Grey]:
+    """The clearest `live` and `spoof` among the drawn eyes of `samples/`."""
+    frames = {}
+    for verdict, clearest in (("live", min), ("spoof", max)):
+        checked = [(detector.check(path), path) for path in Path("samples", verdict).rglob("*.*")]
+        scored = [(d.score or 0, path) for d, path in checked if d.verdict == verdict]
+        if not scored:
+            raise EdgepadError(
+                f"no frame in samples/{verdict} is {verdict}; run in the source folder"
+            )
+        frames[verdict] = read_picture(clearest(scored)[1]).pixels
+    return frames

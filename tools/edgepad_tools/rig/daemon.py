@@ -157,6 +157,13 @@ class Daemon:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split(f"\n{key}:")[1].split()[0])
 
+    @property
+    def cpu_seconds(self) -> float:
+        user, system = (
+            Path(f"/proc/{self.process.pid}/stat").read_text().split(")")[-1].split()[11:13]
+        )
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def close(self) -> None:
         if hasattr(self, "process"):
             self.process.kill()

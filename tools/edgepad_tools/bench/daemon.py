@@ -1,0 +1,102 @@
+"""`edgepad serve` as its users meet it: what HTTP adds, and what cameras and idling cost."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from socket import socket
+
+import cv2
+
+from edgepad import Detector, EdgepadError
+from edgepad.images import Grey
+from edgepad_tools.bench.figure import Figure
+from edgepad_tools.rig import sample_frames, wait_for
+from edgepad_tools.rig.daemon import Client, Daemon
+
+_CAMERAS = ("a", "b", "c", "d")
+
+
+def measure(quick: bool) -> Iterator[Figure]:
+    detector = Detector()
+    frames = sample_frames(detector)
+    rounds, seconds = (30, 1) if quick else (2000, 10)
+    with tempfile.TemporaryDirectory() as folder, closing(Daemon(Path(folder), frames)) as daemon:
+        daemon.start("")
+        yield Figure("daemon idle, no camera: CPU", _cpu_percent(daemon, seconds), "%", "under 1")
+        yield from _http(daemon, detector, frames["live"], rounds)
+
+        daemon.reload("".join(daemon.camera(name, "idle") for name in _CAMERAS))
+        work = "daemon idle, 4 cameras that give no frames: CPU"
+        yield Figure(work, _cpu_percent(daemon, seconds), "%", "under 1")
+        for script, scene, target in (
+            ("nobody", "nobody there", ""),
+            ("live", "an eye", "under 50"),
+        ):
+            for name in _CAMERAS:
+                daemon.show(name, script)
+            time.sleep(0.5)
+            before, start = daemon.metric("edgepad_frames_total"), time.monotonic()
+            work = f"daemon, 4 cameras at 30 frames/s, {scene}"
+            yield Figure(f"{work}: CPU", _cpu_percent(daemon, seconds), "% of a core", target)
+            checked = daemon.metric("edgepad_frames_total") - before
+            yield Figure(
+                f"{work}: checked", checked / (time.monotonic() - start), "frames/s", "120"
+            )
+        yield Figure("daemon: peak memory", daemon.usage("VmHWM") / 1e3, "MB", "under 200")
+
+        daemon.show(_CAMERAS[0], "hang")
+        wait_for(lambda: daemon.metric("edgepad_camera_events_total", event="faults"))
+        start = time.monotonic()
+        daemon.process.terminate()
+        daemon.process.wait()
+        work = "daemon: SIGTERM to exit, one camera hung"
+        yield Figure(work, time.monotonic() - start, "s", "under 2")
+
+
+def _cpu_percent(daemon: Daemon, seconds: float) -> float:
+    before, start = daemon.cpu_seconds, time.monotonic()
+    time.sleep(seconds)
+    return 100 * (daemon.cpu_seconds - before) / (time.monotonic() - start)
+
+
+def _http(daemon: Daemon, detector: Detector, frame: Grey, rounds: int) -> Iterator[Figure]:
+    """Each is timed in turn with the library call on the same input, on a kept connection."""
+    height, width = frame.shape
+    raw, png = frame.tobytes(), cv2.imencode(".png", frame)[1].tobytes()
+    path = f"/v1/check?width={width}&height={height}"
+    request = (
+        f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Length: {len(raw)}\r\n\r\n".encode() + raw
+    )
+    with closing(Client(daemon.socket)) as client:
+        client.connect()
+        plain = partial(_exchange, client.sock, request)
+        for work, image, post, target in (
+            ("raw frame, plain socket", frame, plain, "under 0.5"),
+            ("raw frame, Python's http.client", frame, lambda: client.ask(path, raw).body, ""),
+            ("PNG, Python's http.client", png, lambda: client.ask("/v1/check", png).body, ""),
+        ):
+            if b'"verdict": "live"' not in post():
+                raise EdgepadError(f"the daemon did not find the sample live ({work})")
+            pairs = [(_ms(partial(detector.check, image)), _ms(post)) for _ in range(rounds)]
+            library, served = map(statistics.median, zip(*pairs, strict=True))
+            yield Figure(
+                f"POST /v1/check, {work}: over the library", served - library, "ms", target
+            )
+
+
+def _exchange(connection: socket, request: bytes) -> bytes:
+    connection.sendall(request)
+    answer = connection.recv(4096)
+    while not answer.endswith(b"}") and (more := connection.recv(4096)):
+        answer += more
+    return answer
+
+
+def _ms(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return 1e3 * (time.perf_counter() - start)
