@@ -195,9 +195,10 @@ def _payload(token: str, key: Any) -> bytes:
             return jwt.api_jws.decode(token, key, algorithms=["RS256"])
         except jwt.PyJWTError as error:
             raise _refused(f"it is not signed by the pinned certificate: {error}") from None
-    if token.count(".") != 2:
+    payload, dot, _ = token.partition(".")[2].partition(".")
+    if not dot:
         raise _refused("its data is not a JWT")
-    return _from_base64url(token.split(".")[1])
+    return _from_base64url(payload)
 
 
 def _public_key(certificate: Path) -> Any:

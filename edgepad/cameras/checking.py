@@ -1,10 +1,12 @@
 """Decides on captures: those of a camera one by one, and files on several cores."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Generator, Iterator
 from itertools import chain, groupby, islice
 from time import monotonic
 from typing import NamedTuple
+
+import cv2
 
 from edgepad.cameras.camera import Capture, Fault, FaultKind
 from edgepad.cameras.recordings import Reader, is_video
@@ -13,8 +15,8 @@ from edgepad.detector import Detector, Stream
 from edgepad.frame import Frame
 
 # Files in one task: enough that handing tasks over costs next to nothing.
-_BATCH = 32
-_FIRST_FEW = 8
+_BATCH = 16
+_FIRST_FEW = 16
 
 
 class Checked(NamedTuple):
@@ -52,10 +54,12 @@ def check_files(
     paths: Iterator[str], reader: Reader, detector: Detector, jobs: int = 1
 ) -> Generator[list[Checked], None, None]:
     """In the order of `paths`, a few at a time. With several jobs, stills lose their frames."""
+    if jobs > 1:
+        cv2.setNumThreads(1)  # Its threads would not survive a fork.
     checker = Checker(detector)
     for in_turn, run in groupby(paths, lambda path: jobs == 1 or reader.stream or is_video(path)):
         for number, path in enumerate(run):
-            # The first line comes at once, and a few files are not worth a thread.
+            # The first line comes at once, and a few files are not worth a process.
             if in_turn or number < _FIRST_FEW:
                 checker = Checker(detector) if is_video(path) else checker
                 yield from ([checker.check(item)] for item in reader.captures(path))
@@ -66,19 +70,10 @@ def check_files(
 def _in_parallel(
     rest: Iterator[str], reader: Reader, detector: Detector, jobs: int
 ) -> Iterator[list[Checked]]:
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from edgepad.workers import map_in_order
 
     def work(paths: list[str]) -> list[Checked]:
         check = Checker(detector).check
         return [check(item)._replace(frames=()) for path in paths for item in reader.captures(path)]
 
-    pool = ThreadPoolExecutor(jobs)
-    tasks: deque[Future[list[Checked]]] = deque()
-    try:
-        while batch := list(islice(rest, _BATCH)):
-            tasks.append(pool.submit(work, batch))
-            if len(tasks) > 2 * jobs:
-                yield tasks.popleft().result()
-        yield from (task.result() for task in tasks)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return map_in_order(work, iter(lambda: list(islice(rest, _BATCH)), []), jobs)

@@ -29,7 +29,7 @@ EXIT_TERMINATED = 143
 
 _TICK_S = 0.25
 _STREAM_FPS = 30.0
-# Past this the threads mostly wait for each other, and each holds a frame.
+# Each adds memory, so more must be asked for.
 _MOST_JOBS = 4
 
 # An empty batch says that time has passed.
@@ -60,7 +60,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--fps", type=_within(float, 0.001, 10_000), help="replay at this rate, not at full speed")
     add("--loop", action="store_true", help="replay for ever")
     add("--stream", action="store_true", help="replay image files as the frames of one video")
-    add("--jobs", type=_within(int, 1, 64), metavar="N", help="threads for --replay (up to 4)")
+    add(
+        "--jobs",
+        type=_within(int, 1, 64),
+        metavar="N",
+        help="processes for --replay (a core each, up to 4)",
+    )
     parser.epilog = (
         "Exit status: 0 finished, whatever the verdicts; 1 no frame could be read; "
         "2 bad arguments, model or camera; 130 Ctrl-C; 141 closed pipe; 143 SIGTERM."
@@ -135,8 +140,10 @@ def _origin(checked: Checked, args: argparse.Namespace) -> object:
 
 
 def _replay(args: argparse.Namespace, detector: Detector, progress: Progress) -> _Batches:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    jobs = 1 if args.fps or args.save else args.jobs or min(cores, _MOST_JOBS)
+    jobs = 1
+    # Forking is safe only on Linux, and not with an accelerator's driver loaded.
+    if sys.platform == "linux" and not (args.fps or args.save or args.accelerator):
+        jobs = args.jobs or min(len(os.sched_getaffinity(0)), _MOST_JOBS)
     paths = progress.follow(playlist(args.replay, args.loop))
     pace, began = Pace(args.fps or 0), time.monotonic()
     with closing(

@@ -16,11 +16,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgepad import Decision, Frame, Verdict
+from edgepad import Decision, EdgepadError, Frame, Verdict
 from edgepad.cameras import CameraError, Capture, recordings, registry
 from edgepad.cli import progress
 from edgepad.images import read_picture
 from edgepad.profiler import Profiler
+from edgepad.workers import map_in_order
 
 FIELDS = Decision("", Verdict.UNDECIDED).to_dict().keys()
 
@@ -192,12 +193,16 @@ def test_plain_errors(capture, tmp_path, monkeypatch, arguments, message):
     assert message in err
 
 
-@pytest.mark.parametrize(("how", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("pipe", 141)])
-def test_a_quiet_stop(start, folder, how, status):
+@pytest.mark.parametrize(
+    ("how", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9), ("pipe", 141)]
+)
+def test_a_quiet_stop_leaves_no_worker(start, folder, how, status):
     def allow_ctrl_c():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    process = start("capture", "--replay", folder("a.png"), "--loop", preexec_fn=allow_ctrl_c)
+    process = start(
+        "capture", "--replay", folder("a.png"), "--loop", "--jobs", 2, preexec_fn=allow_ctrl_c
+    )
     for _ in range(50):
         process.line()
     if how == "pipe":
@@ -206,6 +211,11 @@ def test_a_quiet_stop(start, folder, how, status):
         process.send_signal(getattr(signal, how))
         process.stdout.read()
     assert (process.wait(60), process.stderr.read()) == (status, b"")
+
+
+def test_a_dead_worker_is_an_error_and_not_a_gap():
+    with pytest.raises(EdgepadError, match="worker process died"):
+        list(map_in_order(lambda task: task or os._exit(1), [1, 1, 0, 1], 2))
 
 
 def test_a_terminal_gets_a_table_and_a_bar(capture, folder, monkeypatch):

@@ -7,15 +7,16 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from edgepad import Detector, EdgepadError
-from edgepad.images import Grey
 from edgepad.model import BUNDLED
 from edgepad_tools.bench.figure import Figure
+from edgepad_tools.simulate.drawn import draw_eye
 
 _CORES = 2
 
@@ -36,46 +37,28 @@ options.intra_op_num_threads = 1
 sessions = [onnxruntime.InferenceSession(path, options) for path in sys.argv[1:]]
 print(flush=True)
 """
-# The process reports its own peak: getrusage would count that of the process that started it.
-_CAPTURE_AND_PEAK = """
-import sys, edgepad.cli
-status = edgepad.cli.main(["capture", "--replay", *sys.argv[1:]])
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr)
-sys.exit(status)
-"""
 _CAPTURE = [sys.executable, "-m", "edgepad", "capture", "--replay"]
-
-
-def sample_frame() -> Grey:
-    """640x480, with an eye that goes through every stage."""
-    rng = np.random.default_rng(0)
-    pixels = np.full((480, 640), 150, np.uint8)
-    cv2.ellipse(pixels, (320, 240), (250, 135), 0, 0, 360, (200,), cv2.FILLED)
-    for radius, grey in ((115, 90), (42, 15), (7, 255)):
-        cv2.circle(pixels, (320, 240), radius, (grey,), cv2.FILLED)
-    # Noise, so that the files cost as much to decode as a camera's.
-    noisy = cv2.GaussianBlur(pixels + rng.normal(0, 10, pixels.shape), (0, 0), 1)
-    frame: Grey = noisy.clip(0, 255).astype(np.uint8)
-    if (decision := Detector().check(frame)).score is None:
-        raise EdgepadError(f"the drawn eye is {decision.reason}, so it would not time every stage")
-    return frame
 
 
 def measure(quick: bool) -> Iterator[Figure]:
     count, rounds = (100, 1) if quick else (10_000, 3)
+    pixels = draw_eye(np.random.default_rng(0)).pixels
+    if Detector().check(pixels).score is None:
+        raise EdgepadError("the drawn eye is undecided, so it would not time every stage")
     with tempfile.TemporaryDirectory() as name:
         for suffix in (".png", ".jpg"):
             original = Path(name, f"frame{suffix}")
-            cv2.imwrite(str(original), sample_frame())
+            cv2.imwrite(str(original), pixels)
             many, few = _copies(original, count), _copies(original, count // 10)
-            runs = [(_bare_work(original, count), *_replay(many)) for _ in range(rounds)]
-            _, seconds, megabytes = map(statistics.median, zip(*runs, strict=True))
+            runs = [(_bare_work(original, count), _seconds(many)) for _ in range(rounds)]
+            seconds = statistics.median(run[1] for run in runs)
             ratio = statistics.median(run[1] / run[0] for run in runs)
             work = f"capture --replay, {count:,} {suffix[1:].upper()} files, {_CORES} cores"
             yield Figure(work, count / seconds, "frames/s")
             yield Figure(f"{work}, over decoding and inference alone", ratio, "x", "1.2 or less")
-        yield Figure(f"capture --replay, memory, {count // 10:,} files", _replay(few)[1], "MB")
-        yield Figure(f"capture --replay, memory, {count:,} files", megabytes, "MB", "under 150")
+        for files, folder in ((count // 10, few), (count, many)):
+            work = f"capture --replay, memory, {files:,} files"
+            yield Figure(work, _megabytes(folder), "MB", "under 150")
 
         bare = [sys.executable, "-c", _BARE_START, *sorted(BUNDLED.glob("*.onnx"))]
         starts = [
@@ -102,12 +85,33 @@ def _bare_work(original: Path, count: int) -> float:
     return statistics.mean(float(process.communicate()[0]) for process in processes)
 
 
-def _replay(folder: Path) -> tuple[float, float]:
-    """Seconds from process start, and peak resident megabytes."""
+def _command(folder: Path) -> list[str]:
+    return [*_CAPTURE, str(folder), "--jobs", str(_CORES)]
+
+
+def _seconds(folder: Path) -> float:
+    """From process start to its end."""
     start = time.perf_counter()
-    command = [sys.executable, "-c", _CAPTURE_AND_PEAK, str(folder), "--jobs", str(_CORES)]
-    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
-    return time.perf_counter() - start, int(done.stderr) / 1024
+    subprocess.run(_command(folder), stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
+def _megabytes(folder: Path) -> float:
+    """The peak of all that the command has resident, plus what its workers do not share."""
+    peak = 0
+    with subprocess.Popen(_command(folder), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(OSError):  # A process ended while it was read.
+                workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+                own = sum(_kilobytes(int(pid), "Private_") for pid in workers.split())
+                peak = max(peak, own + _kilobytes(process.pid, "Rss:"))
+            time.sleep(0.02)
+    return peak / 1024
+
+
+def _kilobytes(pid: int, kind: str) -> int:
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
+    return sum(int(line.split()[1]) for line in lines if line.startswith(kind))
 
 
 def _first_line(command: list[str | Path]) -> float:
