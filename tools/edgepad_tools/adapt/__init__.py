@@ -1,0 +1,1 @@
+"""Refits a model's head to one camera. Nothing here imports torch."""

@@ -1,0 +1,113 @@
+"""Refits the head, measures it on frames that it has not seen, and says whether it may be used."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from edgepad.model import ModelFolder, ModelSpec
+from edgepad_tools.adapt.evidence import LIVE, VARIED, Evidence, gather
+from edgepad_tools.adapt.refit import refit
+from edgepad_tools.adapt.site import assign_folds
+from edgepad_tools.evaluate.metrics import Rate
+from edgepad_tools.export.folder import copy_network, copy_weights, write_spec
+from edgepad_tools.labelled import Sample
+
+_STIFFNESS = 0.001
+# How much the attacks weigh in the fit, where the live frames and their variants weigh 1 each.
+_STRICTNESSES = (2.0, 4.0, 8.0, 16.0, 32.0)
+
+
+class Change(NamedTuple):
+    """Errors: live frames rejected, or attacks let through."""
+
+    before: Rate
+    after: Rate
+
+
+class Adaptation(NamedTuple):
+    # Fitted on every frame.
+    spec: ModelSpec
+    # By kind of frame, each scored by a head that was fitted without it.
+    held_out: dict[str, Change]
+    # The kinds of attack that get through more often than they did.
+    laxer: list[str]
+
+    @property
+    def acer(self) -> tuple[float, float]:
+        """Before and after, with the attacks pooled."""
+        attacks = [change for kind, change in self.held_out.items() if kind != LIVE]
+        before, after = (
+            (live.count / live.total + sum(r.count for r in rates) / sum(r.total for r in rates))
+            / 2
+            for live, *rates in zip(self.held_out[LIVE], *attacks, strict=True)
+        )
+        return before, after
+
+    @property
+    def objection(self) -> str | None:
+        if self.laxer:
+            return (
+                f"the refitted model lets more attacks through ({', '.join(self.laxer)}); "
+                "check that every live frame shows a bare, living eye"
+            )
+        before, after = self.acer
+        return None if after < before else "refitting gains nothing here; keep the present model"
+
+    def write(self, folder: Path, name: str, source: ModelFolder) -> None:
+        """The networks stay as they are, so every back end gains."""
+        for network in (self.spec.locator, self.spec.classifier):
+            copy_network(folder, source, network)
+        copy_weights(folder, source)
+        write_spec(folder, replace(self.spec, name=name))
+
+
+def adapt(model: ModelFolder, samples: Sequence[Sample], backend: str, seed: int) -> Adaptation:
+    # The matrices are small: more threads would only spin.
+    with threadpool_limits(1):
+        return best_fit(model.spec, gather(samples, model, backend, seed), assign_folds(samples))
+
+
+def best_fit(spec: ModelSpec, evidence: Evidence, folds: NDArray[np.int64]) -> Adaptation:
+    """The fit with the lowest held-out ACER, among those that are no laxer if any is."""
+    before, row_folds = evidence.accepted(spec), folds[evidence.sources]
+    candidates = []
+    for strictness in _STRICTNESSES:
+        after = np.empty_like(before)
+        for fold in np.unique(row_folds):
+            unseen = row_folds == fold
+            trial = _fitted(spec, evidence.where(~unseen), strictness)
+            after[unseen] = evidence.where(unseen).accepted(trial)
+        final = _fitted(spec, evidence, strictness)
+        held_out = changes(evidence, before, after)
+        # The head that gets written must pass too, on the frames that it learnt from.
+        checks = *held_out.items(), *changes(evidence, before, evidence.accepted(final)).items()
+        laxer = {kind for kind, (old, new) in checks if kind != LIVE and new.count > old.count}
+        candidates.append(Adaptation(final, held_out, sorted(laxer)))
+    return min(candidates, key=lambda candidate: (bool(candidate.laxer), candidate.acer))
+
+
+def changes(
+    evidence: Evidence, before: NDArray[np.bool_], after: NDArray[np.bool_]
+) -> dict[str, Change]:
+    """By kind, from which rows were accepted."""
+    errors = [accepted == evidence.is_attack for accepted in (before, after)]
+    return {
+        kind: Change(*(Rate.among(wrong[evidence.kinds == kind]) for wrong in errors))
+        for kind in sorted(set(evidence.kinds.tolist()) - {VARIED})
+    }
+
+
+def _fitted(spec: ModelSpec, evidence: Evidence, strictness: float) -> ModelSpec:
+    assert spec.head
+    # Real attacks are few, so they share their weight among themselves, as simulated ones do.
+    origins = [kind.split()[0] for kind in evidence.kinds.tolist()]
+    sizes = Counter(origins)
+    weights = np.where(evidence.is_attack, strictness, 1) / [sizes[origin] for origin in origins]
+    allowed = evidence.is_attack[:, None] != (np.array(spec.classes) == "live")
+    return replace(spec, head=refit(spec.head, evidence.features, allowed, weights, _STIFFNESS))

@@ -1,0 +1,110 @@
+"""What the network makes of a site's frames, and of attacks simulated on them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from edgepad.backends import Runtime
+from edgepad.classifier import Classifier
+from edgepad.decision import Iris
+from edgepad.detector import Detector
+from edgepad.images import Grey
+from edgepad.model import ModelFolder, ModelSpec
+from edgepad.network import Network, open_network
+from edgepad_tools.evaluate.metrics import UNSPECIFIED
+from edgepad_tools.eyes import EyeImage, load_eyes
+from edgepad_tools.labelled import Sample
+from edgepad_tools.simulate import ATTACKS, PATCH_REACH, simulate
+
+LIVE = "live"
+# A live frame through the steps that simulated attacks go through, so that those tell nothing.
+VARIED = "varied live"
+_ATTACKS_A_KIND, _VARIANTS = 8, 16
+
+
+class Evidence(NamedTuple):
+    """A row for each crop."""
+
+    features: NDArray[np.float32]
+    # LIVE, VARIED, "simulated KIND" or "real KIND".
+    kinds: NDArray[np.str_]
+    # The index of the sample that it came from.
+    sources: NDArray[np.int64]
+
+    @property
+    def is_attack(self) -> NDArray[np.bool_]:
+        return (self.kinds != LIVE) & (self.kinds != VARIED)
+
+    def where(self, rows: NDArray[np.bool_]) -> "Evidence":
+        return Evidence(self.features[rows], self.kinds[rows], self.sources[rows])
+
+    def accepted(self, spec: ModelSpec) -> NDArray[np.bool_]:
+        """Which rows score as live, by the runtime's own rule."""
+        recording = _Recording(self.features)
+        classifier = Classifier(cast(Network, recording), spec)
+        scores = np.empty(len(self.features))
+        for recording.row in range(len(scores)):
+            scores[recording.row] = classifier.read().score
+        return scores < spec.threshold
+
+
+class _Recording:
+    """Stands in for the network, with features that it gave earlier."""
+
+    pixels = None
+    row = 0
+
+    def __init__(self, features: NDArray[np.float32]) -> None:
+        self._features = features
+
+    def run(self) -> list[NDArray[np.float32]]:
+        return [self._features[self.row]]
+
+
+def usable(
+    samples: Sequence[Sample], model: ModelFolder, backend: str
+) -> tuple[list[Sample], Counter[str]]:
+    """The samples that get a verdict, and how many got none for each reason."""
+    detector = Detector(model.path, backend=backend)
+    reasons = [detector.check(sample.path).reason for sample in samples]
+    kept = [sample for sample, reason in zip(samples, reasons, strict=True) if reason is None]
+    return kept, Counter(reason.value for reason in reasons if reason)
+
+
+def gather(samples: Sequence[Sample], model: ModelFolder, backend: str, seed: int) -> Evidence:
+    spec = model.spec
+    classifier = Classifier(open_network(model, spec.classifier, Runtime(backend)), spec)
+    whole_frame = spec.crop.region == "frame" or spec.crop.radii > PATCH_REACH
+    index_of = {sample: index for index, sample in enumerate(samples)}
+    features, kinds, sources = [], [], []
+    for sample, eye in tqdm(
+        load_eyes(samples, model.path), "simulating", len(samples), disable=None
+    ):
+        rng = np.random.default_rng((seed, index_of[sample]))
+        for kind, pixels, iris in _views(sample, eye, rng, whole_frame):
+            classifier.crop(pixels, iris)
+            features.append(classifier.read().features.copy())
+            kinds.append(kind)
+            sources.append(index_of[sample])
+    return Evidence(np.array(features), np.array(kinds), np.array(sources))
+
+
+def _views(
+    sample: Sample, eye: EyeImage, rng: np.random.Generator, whole_frame: bool
+) -> Iterator[tuple[str, Grey, Iris]]:
+    if not sample.is_live:
+        yield f"real {sample.attack or UNSPECIFIED}", eye.pixels, eye.iris
+        return
+    yield LIVE, eye.pixels, eye.iris
+    for kind, count in ({LIVE: _VARIANTS} | dict.fromkeys(ATTACKS, _ATTACKS_A_KIND)).items():
+        for turn in range(count):
+            # Half keep this camera's tone and focus; half get a random camera's.
+            seen = simulate(eye, kind, rng, whole_frame=whole_frame, camera=turn % 2 == 1)
+            (x, y, r), (dx, dy, dr) = seen.iris, rng.normal(0, 0.03, 3).tolist()
+            circle = Iris(x + dx * r, y + dy * r, r * math.exp(dr))
+            yield VARIED if kind == LIVE else f"simulated {kind}", seen.pixels, circle

@@ -1,0 +1,75 @@
+"""What `edgepad adapt` gains on each sensor, for a model that was trained without it.
+
+EDGEPAD_WITHOUT may name a folder that holds such a model for each sensor, under the sensor's
+name. Otherwise they are trained first, as in the `holdout` benchmark.
+"""
+
+import os
+import tempfile
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgepad import Detector
+from edgepad.decision import ATTACK_KINDS
+from edgepad.images import ImageLike
+from edgepad.model import SPEC_FILE, ModelFolder
+from edgepad_tools.adapt.adaptation import adapt
+from edgepad_tools.adapt.evidence import usable
+from edgepad_tools.bench.figure import Figure, real_frames, share
+from edgepad_tools.eyes import load_eyes
+from edgepad_tools.labelled import Sample
+from edgepad_tools.simulate import simulate
+
+_FRAMES, _FRAMES_A_PERSON, _ATTACKED_EYES = 50, 5, 100
+
+
+def measure(quick: bool) -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as name:
+        models = Path(os.environ.get("EDGEPAD_WITHOUT") or name)
+        if models == Path(name):
+            from edgepad_tools.bench.holdout import hold_out
+
+            deque(hold_out(models, quick), maxlen=0)
+        for spec_file in sorted(models.glob(f"*/{SPEC_FILE}")):
+            yield from _gain(ModelFolder.open(spec_file.parent), 10 if quick else 1)
+
+
+def _gain(model: ModelFolder, stride: int) -> Iterator[Figure]:
+    """Adapt on people of the `train` split; measure on those of `test`, and on real attacks."""
+    sensor = model.path.name
+    site, _ = usable(_site(sensor)[::stride], model, "onnx")
+    if len(site) < 2:
+        yield Figure(f"{sensor}: usable frames, too few to adapt on", len(site), "frames")
+        return
+    adaptation = adapt(model, site, "onnx", seed=0)
+    test = [sample for sample in real_frames("test") if sample.sensor == sensor][::stride]
+    live = [sample for sample in test if sample.is_live]
+    rng, eyes = np.random.default_rng(0), load_eyes(live[:: len(live) // _ATTACKED_EYES + 1])
+    trials: dict[str, Sequence[ImageLike]] = {
+        "live frames not `live`": [sample.path for sample in live],
+        "simulated attacks `live`": [
+            simulate(eye, kind, rng, whole_frame=True, camera=False).pixels
+            for _, eye in eyes
+            for kind in ATTACK_KINDS
+        ],
+        "real attacks `live`": [s.path for s in real_frames("field") if not s.is_live],
+    }
+    with tempfile.TemporaryDirectory() as name:
+        adaptation.write(Path(name), "adapted", model)
+        after = "after (refused)" if adaptation.objection else "after"
+        detectors = {"before": Detector(model.path), after: Detector(name)}
+    for what, frames in trials.items():
+        for when, detector in detectors.items():
+            wrong = [detector.check(frame).is_live != what.startswith("live") for frame in frames]
+            yield share(f"{sensor}, {what}, {when}", wrong)
+
+
+def _site(sensor: str) -> list[Sample]:
+    people = defaultdict(list)
+    for sample in real_frames("train"):
+        if sample.sensor == sensor and sample.is_live:
+            people[sample.subject].append(sample)
+    return [sample for frames in people.values() for sample in frames[:_FRAMES_A_PERSON]][:_FRAMES]

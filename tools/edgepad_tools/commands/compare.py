@@ -1,0 +1,95 @@
+"""`edgepad compare`: train the published methods on one set, and rank them."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from edgepad.errors import EdgepadError
+from edgepad.model import BACKENDS, ModelFolder
+from edgepad_tools.compare.catalogue import METHODS
+from edgepad_tools.evaluate import options
+
+KEPT_FRAMES = "frames.npz"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("set", nargs="?", type=Path, metavar="SET", help="class folders, or a CSV list of frames")
+    add("--list", action="store_true", help="name the methods")
+    add("--out", type=Path, metavar="DIR", help="where results are kept; a rerun reuses them")
+    add("--root", type=Path, metavar="DIR", help="where a list's paths start (its own folder)")
+    add(
+        "--method",
+        action="append",
+        choices=METHODS,
+        type=str.lower,
+        metavar="NAME",
+        help="may be repeated (all)",
+    )
+    options.add_models_option(parser)
+    budget = "each method's training ends after this many"
+    add("--cpu-seconds", type=options.positive, default=600.0, help=f"{budget} (600)")
+    add("--max-frames", type=options.count, default=100_000, help=f"or {budget} (100,000)")
+    add("--simulated", type=options.count, default=1000, help="frames to simulate for measuring")
+    add("--from-scratch", action="store_true", help="download no ImageNet weights")
+    add("--seed", type=int, default=0)
+    add(
+        "--export",
+        nargs="*",
+        choices=BACKENDS,
+        metavar="BACKEND",
+        help="write DIR/NAME, a model folder, for each method that is one network (both back ends)",
+    )
+    add(
+        "--keep-frames",
+        action="store_true",
+        help=f"store the frames that are measured on as DIR/{KEPT_FRAMES}, or use those stored",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.list:
+        for name, entry in METHODS.items():
+            print(f"{name:<12}{entry.summary}{'; exports' * entry.exports}")
+        return 0
+    if not (args.set and args.out):
+        raise EdgepadError("give a labelled set and --out DIR, or --list")
+    return _compare(args)
+
+
+def _compare(args: argparse.Namespace) -> int:
+    from edgepad_tools.compare.contest import Contest
+    from edgepad_tools.compare.examples import bundled_locator
+    from edgepad_tools.compare.table import markdown
+    from edgepad_tools.compare.training import MIN_FRAMES
+    from edgepad_tools.compare.trial import MAX_FRAMES, Trial
+    from edgepad_tools.labelled import read_labelled
+    from edgepad_tools.training.splits import split_by_person
+
+    if args.max_frames < MIN_FRAMES or not 10 <= args.simulated <= MAX_FRAMES:
+        raise EdgepadError(
+            f"give --max-frames of {MIN_FRAMES} or more, and --simulated of 10 to {MAX_FRAMES:,}"
+        )
+    if not 0 <= args.seed < 2**32:
+        raise EdgepadError("give a --seed from 0 to 4294967295")
+    models = [(path, ModelFolder.open(path)) for path in args.model or [None]]
+    splits = split_by_person(read_labelled(args.set, None, args.root))
+    locator, kept = bundled_locator(), args.out / KEPT_FRAMES
+    args.out.mkdir(parents=True, exist_ok=True)
+    if args.keep_frames and kept.exists():
+        trial = Trial.load(kept)
+    else:
+        trial = Trial.build(splits, args.simulated, locator, args.seed)
+        if args.keep_frames:
+            trial.save(kept)
+    budget = args.cpu_seconds, args.max_frames
+    contest = Contest(splits, trial, locator, args.out, *budget, not args.from_scratch, args.seed)
+
+    results = [contest.measure_model(m.spec.name if p else options.BUNDLED, m) for p, m in models]
+    exports = BACKENDS if args.export == [] else args.export or ()
+    names = list(dict.fromkeys(args.method or METHODS))
+    for number, name in enumerate(names, 1):
+        print(f"{number}/{len(names)} {name}", file=sys.stderr)
+        results.append(contest.run(name, exports))
+    print(markdown(results, trial))
+    return 0

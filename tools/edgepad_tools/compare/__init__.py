@@ -1,0 +1,1 @@
+"""Published methods, re-implemented, trained on the same frames and ranked."""

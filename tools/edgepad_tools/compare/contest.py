@@ -1,0 +1,96 @@
+"""Trains and measures each method that has no result yet for these conditions."""
+
+import hashlib
+import importlib
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from edgepad.backends import Runtime
+from edgepad.classifier import Classifier
+from edgepad.files import new_folder
+from edgepad.locator import Locator
+from edgepad.model import Backend, ModelFolder
+from edgepad.network import open_network
+from edgepad_tools.compare.catalogue import METHODS
+from edgepad_tools.compare.examples import Examples
+from edgepad_tools.compare.results import Result, load_result, measure_method
+from edgepad_tools.compare.training import Trained, Training
+from edgepad_tools.compare.trial import Trial
+from edgepad_tools.eyes import EyeImage
+from edgepad_tools.labelled import Sample
+
+
+@dataclass(frozen=True)
+class Contest:
+    splits: Mapping[str, Sequence[Sample]]
+    trial: Trial
+    locator: Locator
+    folder: Path
+    cpu_seconds: float
+    max_frames: int
+    imagenet: bool
+    seed: int
+
+    @property
+    def conditions(self) -> str:
+        learnt = [
+            (s.path.name, s.is_live) for split in ("train", "val") for s in self.splits[split]
+        ]
+        settings = self.cpu_seconds, self.max_frames, self.imagenet, self.seed
+        return hashlib.sha256(repr((learnt, settings, self.trial.digest)).encode()).hexdigest()
+
+    def measure_model(self, name: str, model: ModelFolder) -> Result:
+        """A finished model's classifier, on the same circles and with no gates."""
+        spec = model.spec
+        backend = "onnx" if "onnx" in spec.classifier.files else "tflite"
+        classifier = Classifier(open_network(model, spec.classifier, Runtime(backend)), spec)
+
+        def score(eye: EyeImage) -> float:
+            classifier.crop(eye.pixels, eye.iris)
+            return classifier.read().score
+
+        size = len(model.read(spec.classifier.files[backend]))  # type: ignore[index]
+        result = measure_method(name, self.conditions, Trained(score, size), self.trial)
+        return replace(result, start="as given", threshold=spec.threshold)
+
+    def run(self, name: str, exports: Sequence[Backend] = ()) -> Result:
+        """With `exports`, a method that is one network also becomes the model folder `name`."""
+        to_export = exports and METHODS[name].exports and not (self.folder / name).exists()
+        if (kept := load_result(self.folder, name, self.conditions)) and not to_export:
+            return kept
+        module, function = METHODS[name].trainer.split(":")
+        train = getattr(importlib.import_module(f"{__package__}.methods.{module}"), function)
+        training = Training(
+            Examples(self.splits["train"], self.locator, self.seed),
+            Examples(self.splits["val"], self.locator, self.seed),
+            self.cpu_seconds,
+            self.max_frames,
+            self.imagenet,
+            self.seed,
+        )
+        _seed_torch(self.seed)
+        started = time.process_time()
+        trained = train(training)
+        seconds = time.process_time() - started
+        result = replace(
+            measure_method(name, self.conditions, trained, self.trial),
+            start="ImageNet" if training.tally["imagenet"] else "scratch",
+            frames_read=training.tally["frames"],
+            training_seconds=seconds,
+        )
+        result.save(self.folder)
+        if to_export:
+            with new_folder(self.folder / name) as draft:
+                trained.classifier.write(draft, name, exports)
+        return result
+
+
+def _seed_torch(seed: int) -> None:
+    # Imported here, so that a table from kept results is quick.
+    import torch
+
+    torch.manual_seed(seed)

@@ -1,0 +1,109 @@
+"""What the methods that are networks share: their start, their training and their scoring."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from msgspec import structs
+from scipy.special import softmax
+
+from edgepad.images import Grey
+from edgepad.model import Input
+from edgepad_tools.compare.training import Trained, Training
+from edgepad_tools.export.tensors import to_tensor
+from edgepad_tools.importing.folder import TorchClassifier
+from edgepad_tools.importing.recipe import PRESETS, Recipe
+from edgepad_tools.training.loop import fit
+
+# D-NetPAD's crop and scaling, read as a probability: its own score rule fits its weights alone.
+IRIS_RECIPE = replace(PRESETS["dnetpad"], score="softmax")
+
+
+def cropped(**changes: Any) -> Recipe:
+    """`IRIS_RECIPE` with another crop."""
+    return replace(IRIS_RECIPE, crop=structs.replace(IRIS_RECIPE.crop, **changes))
+
+
+Augment = Callable[[Grey, np.random.Generator], Grey]
+
+
+def starting(training: Training, name: str, create: Callable[[bool], Any]) -> torch.nn.Module:
+    """`create` with ImageNet weights, or without where they cannot be had; the row says which."""
+    if training.imagenet:
+        try:
+            network = create(True)
+        except (OSError, RuntimeError):
+            logging.warning("cannot download the weights of %s; training it from scratch", name)
+        else:
+            training.tally["imagenet"] += 1
+            return network
+    return create(False)
+
+
+def from_imagenet(training: Training, name: str, **options: Any) -> torch.nn.Module:
+    return starting(training, name, partial(timm.create_model, name, num_classes=2, **options))
+
+
+def train_classifier(
+    training: Training,
+    classifier: TorchClassifier,
+    optimizer: torch.optim.Optimizer,
+    batch_size: int,
+    augment: Augment = lambda crop, _: crop,
+    **options: Any,
+) -> Trained:
+    """Train a live-or-attack network on the recipe's crop. `options` go to `train_network`."""
+    network, recipe, shape, _ = classifier
+
+    def draw(index: int) -> tuple[Grey, bool]:
+        eye, kind = training.examples[index]
+        rng = np.random.default_rng((training.seed, index))
+        return augment(recipe.view(eye, shape), rng), kind != "live"
+
+    training.tally["frames"] += train_network(
+        training, network, classifier.input, draw, optimizer, batch_size, **options
+    )
+    score, size = compile_network(classifier)
+    return Trained(lambda eye: score(recipe.view(eye, shape)), size, classifier)
+
+
+def train_network(
+    training: Training,
+    network: torch.nn.Module,
+    spec: Input,
+    draw: Callable[[int], tuple[Grey, bool]],
+    optimizer: torch.optim.Optimizer,
+    batch_size: int,
+    penalty: Callable[[], torch.Tensor | float] = lambda: 0.0,
+    **options: Any,
+) -> int:
+    """Train on the crops that `draw` gives for 0, 1, 2 and so on; return how many were used."""
+    size = min(batch_size, training.max_frames)
+
+    def batch(step: int) -> tuple[Any, Any]:
+        crops, is_attack = zip(*map(draw, range(step * size, (step + 1) * size)), strict=True)
+        return to_tensor(crops, spec), np.array(is_attack, np.int64)
+
+    def loss(network: torch.nn.Module, crops: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(network(crops), labels) + penalty()
+
+    steps = training.max_frames // size
+    options["cpu_seconds"] = training.cpu_seconds
+    return size * fit(network, batch, loss, optimizer, steps, **options)
+
+
+def compile_network(classifier: TorchClassifier) -> tuple[Callable[[Grey], float], int]:
+    """A crop's attack probability by onnxruntime, which is faster than torch; and the size."""
+    graph = classifier.graph("onnx")
+    network = graph.open(classifier.input)
+
+    def score(crop: Grey) -> float:
+        network.pixels[:] = crop
+        return 1 - float(softmax(network.run()[0].ravel())[0])
+
+    return score, len(graph.content)

@@ -1,0 +1,54 @@
+"""Measures a trained method, and keeps its scores on disk so that it need not run again."""
+
+import statistics
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from edgepad.files import write_atomically
+from edgepad_tools.compare.training import Trained
+from edgepad_tools.compare.trial import Trial
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    name: str
+    # Names the data, budget and trial. Only results with the same one share a table.
+    conditions: str
+    start: str = ""
+    threshold: float = 0.5
+    frames_read: int | None = None
+    training_seconds: float | None = None
+    latency_ms: float
+    size_bytes: int
+    # One for each frame of the trial; None where the method gave no number.
+    scores: list[float | None]
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / f"{self.name}.json", msgspec.json.encode(self))
+
+
+def load_result(folder: Path, name: str, conditions: str) -> Result | None:
+    try:
+        result = msgspec.json.decode((folder / f"{name}.json").read_bytes(), type=Result)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+    return result if result.conditions == conditions else None
+
+
+def measure_method(name: str, conditions: str, trained: Trained, trial: Trial) -> Result:
+    """Latency is CPU time, which other work on the machine disturbs less than the clock."""
+    scores: list[float | None] = []
+    seconds = []
+    for eye, _ in trial.examples:
+        started = time.process_time()
+        scores.append(trained.score(eye))
+        seconds.append(time.process_time() - started)
+    return Result(
+        name=name,
+        conditions=conditions,
+        latency_ms=1e3 * statistics.median(seconds),
+        size_bytes=trained.size_bytes,
+        scores=scores,
+    )

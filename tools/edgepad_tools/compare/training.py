@@ -1,0 +1,66 @@
+"""What every method is given, and what it gives back."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepad_tools.compare.examples import Examples
+from edgepad_tools.eyes import EyeImage
+
+if TYPE_CHECKING:
+    from edgepad_tools.importing.folder import TorchClassifier
+
+Description = TypeVar("Description")
+
+# The least that the classifiers can be fitted on, however small the budget.
+MIN_FRAMES = 8
+
+
+class Trained(NamedTuple):
+    # The attack probability of an eye.
+    score: Callable[[EyeImage], float]
+    size_bytes: int
+    # Set where the method is one network.
+    classifier: "TorchClassifier | None" = None
+
+
+@dataclass(frozen=True)
+class Training:
+    """A method reads `examples` from the start until it has spent either part of its budget."""
+
+    examples: Examples
+    # Other people's eyes, for methods that rank or weigh their parts.
+    validation: Examples
+    cpu_seconds: float
+    max_frames: int
+    imagenet: bool
+    seed: int
+    # What the method really did: `frames` read, and networks started from `imagenet`.
+    tally: Counter[str] = field(default_factory=Counter)
+
+    def share(self, part: float) -> Self:
+        frames = max(round(part * self.max_frames), MIN_FRAMES)
+        return replace(self, cpu_seconds=part * self.cpu_seconds, max_frames=frames)
+
+    def held_out(self) -> Self:
+        return replace(self, examples=self.validation)
+
+    def describe(
+        self, describe: Callable[[EyeImage], Description]
+    ) -> tuple[list[Description], NDArray[np.bool_]]:
+        """Describe examples until the budget is spent. Also says which of them are attacks."""
+        deadline = time.process_time() + self.cpu_seconds
+        descriptions, is_attack = [], []
+        for index in range(self.max_frames):
+            if index >= MIN_FRAMES and time.process_time() > deadline:
+                break
+            eye, kind = self.examples[index]
+            descriptions.append(describe(eye))
+            is_attack.append(kind != "live")
+        self.tally["frames"] += len(descriptions)
+        return descriptions, np.array(is_attack)

@@ -1,0 +1,1 @@
+"""Turns other people's checkpoints and networks into model folders."""

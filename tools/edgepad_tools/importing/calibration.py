@@ -1,0 +1,22 @@
+"""The crops on which an imported network is quantized, and then checked."""
+
+from pathlib import Path
+
+from edgepad_tools.compare.examples import Examples, bundled_locator
+from edgepad_tools.importing.folder import Calibration
+from edgepad_tools.importing.graphs import Shape
+from edgepad_tools.importing.recipe import Recipe
+from edgepad_tools.labelled import read_labelled
+from edgepad_tools.training.splits import split_by_person
+
+_RANGE_FRAMES, _HELD_OUT_FRAMES = 64, 200
+
+
+def calibration_crops(data: Path, recipe: Recipe, shape: Shape) -> Calibration:
+    """Live frames and attacks in turn, from `train` for the ranges and from `val` for the check."""
+    splits, locator = split_by_person(read_labelled(data)), bundled_locator()
+    ranges, held_out = (Examples(splits[name], locator, seed=0) for name in ("train", "val"))
+    return Calibration(
+        [recipe.view(ranges[index].eye, shape) for index in range(_RANGE_FRAMES)],
+        [recipe.view(held_out[index].eye, shape) for index in range(_HELD_OUT_FRAMES)],
+    )
