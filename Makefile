@@ -3,7 +3,7 @@ BIN := .venv/bin
 # `make test EXTRAS=dev` also runs the tests that need torch.
 EXTRAS ?= test
 
-.PHONY: demo test lint
+.PHONY: demo test lint model
 
 demo: .venv/installed-runtime
 	$(BIN)/edgepad capture --replay samples --format table --profile
@@ -15,6 +15,15 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Rebuilds the bundled model from EDGEPAD_DATA. The MALLOC settings stop glibc from handing
+# each freed tensor back to the kernel, which would cost a third of the time.
+model: .venv/installed-train
+	MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 OMP_NUM_THREADS=1 \
+	$(BIN)/edgepad train "$${EDGEPAD_DATA:?name the labelled set}" --out build/iris-pad \
+		--attacks simulated --steps 28000 --locator-steps 14000 --seed 0
+	rm -r models/edgepad_models/default
+	mv build/iris-pad models/edgepad_models/default
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

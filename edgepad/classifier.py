@@ -15,7 +15,7 @@ from edgepad.model import VIEW_FIELDS, Head, ModelSpec
 from edgepad.network import Network
 
 # Log-odds of attack gained for each unit of squared distance past the edge of the living eyes.
-_NOVELTY_SLOPE = 10.0
+NOVELTY_SLOPE = 10.0
 
 
 class Reading(NamedTuple):
@@ -64,11 +64,11 @@ class Classifier:
         live, outputs[self._live] = outputs[self._live], -math.inf
         peak = max(outputs)
         odds = sum([math.exp(output - peak) for output in outputs])
-        score = known = sigmoid(peak + math.log(odds) - live)
-        if novelty:
-            score += (1 - known) * sigmoid(_NOVELTY_SLOPE * (novelty - 1))
-        attack = self._classes[outputs.index(peak)] if 2 * known >= score else None
-        return Reading(score, attack, features, view, known)
+        known = peak + math.log(odds) - live
+        unknown = NOVELTY_SLOPE * (novelty - 1) if novelty else -math.inf
+        either = max(known, unknown) + math.log1p(math.exp(-abs(known - unknown)))
+        attack = self._classes[outputs.index(peak)] if known >= min(unknown, 0) else None
+        return Reading(sigmoid(either), attack, features, view, sigmoid(known))
 
 
 class _JoinedHead:

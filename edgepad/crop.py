@@ -28,7 +28,8 @@ def crop_into(target: Grey, pixels: Grey, iris: Iris, spec: Crop) -> float:
     # The middle is iris and pupil, not skin.
     middle = target[height // 5 : height - height // 5, width // 5 : width - width // 5]
     brightness = cv2.mean(middle)[0]
-    if spec.level:
+    # Never darkened: a glint that is short of white is the mark of a print.
+    if spec.level and brightness < spec.level:
         cv2.convertScaleAbs(target, target, spec.level / max(brightness, spec.level / _MAX_GAIN))
     return brightness
 

@@ -65,7 +65,7 @@ class Crop(Strict, frozen=True):
     extra_pixels: Annotated[int, Meta(ge=0, le=512)]
     # `pillow`: whole-pixel box, black outside the frame, antialiased. As D-NetPAD and LivDet.
     resize: Literal["linear", "pillow"]
-    # If set, the crop is multiplied so that its centre has this mean grey.
+    # If set, a darker crop is brightened until its middle has this mean grey.
     level: Annotated[float, Meta(gt=0, le=255)] | None = None
 
 

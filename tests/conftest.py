@@ -66,3 +66,9 @@ def edgepad():
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def drawn_eye(repo):
+    """A frame that is `live` and needs no data set."""
+    return read_picture(repo / "samples/live/drawn-1.png").pixels

@@ -13,11 +13,11 @@ from edgepad_tools.simulate.eyelids import move_lids
 
 def make_cadaver(canvas: Canvas) -> None:
     """The signs come at different hours, so each eye gets at least two, not all."""
-    held_open = canvas.chance(0.75)
+    held_open = canvas.chance(0.85)
     if held_open:
         move_lids(canvas, Lids(canvas.between(0.95, 1.6), canvas.between(1.05, 1.6)))
     glints.remove_glints(canvas)
-    signs = canvas.rng.random(5) < (0.6, 0.55, 0.4, 0.7, 0.55)
+    signs = canvas.rng.random(5) < (0.5, 0.45, 0.55, 0.55, 0.45)
     while signs.sum() < 3 - held_open:
         signs[canvas.rng.integers(5)] = True
     slack, cloudy, wrinkled, dry, pooled = signs
@@ -60,6 +60,8 @@ def _cloud(canvas: Canvas) -> None:
     haze = ((0.04 + 0.55 * between(0, 1) ** 2) * patches).clip(0, 0.92)
     canvas.paint(level * between(0.9, 1.35) * (1 + 2 * mottle), cornea * haze)
     canvas.image *= 1 + mottle * cornea * between(0, 0.7)
+    smudges = above(canvas.grain(between(8, 30) * unit), 0.3, 2.5)
+    canvas.image += canvas.in_pupil * smudges * level * between(0, 0.45)
     if canvas.chance(0.4):  # the cornea sinks inside its rim
         ring = below(abs(canvas.rho - between(0.82, 0.98)), 0.04, 0.08)
         canvas.image *= 1 + between(-0.25, 0.3) * ring * above(canvas.grain(90 * unit), -0.3, 1.5)
@@ -75,6 +77,17 @@ def _wrinkle(canvas: Canvas) -> None:
         path += rng.normal(0, 0.4, 2) - path[5]
         glints.stroke(canvas, folds, path, between(1, 5), between(0.4, 1))
     folds = blur(folds, between(0.7, 2) * canvas.unit) * (1 + 0.4 * canvas.grain(4 * canvas.unit))
+    if canvas.chance(0.5):  # the strip that the half-shut lids left bare dries first, and roughens
+        across, down = canvas.offsets(canvas.iris)
+        line = (
+            down
+            - between(-0.3, 0.3) * across
+            - between(-0.1, 0.6)
+            + 0.05 * canvas.grain(40 * canvas.unit)
+        )
+        strip = below(abs(line), between(0.05, 0.25), 0.2)
+        rough = canvas.grain(max(between(2.5, 6) * canvas.unit, 1), between(1, 4))
+        folds += strip * (between(0.2, 0.5) * rough + between(0, 0.6))
     relief = folds - between(0.3, 1.2) * np.roll(folds, max(round(3 * canvas.unit), 1), axis=0)
     relief *= canvas.opening * below(canvas.rho, 1.05, 0.1)
     canvas.image = canvas.image + relief * canvas.iris_level * between(0.15, 0.65)

@@ -71,14 +71,15 @@ def expose(image: Plane, iris_level: float, rng: Generator, shading_size: float)
     """Uneven light, a tone curve, flare and gain, chosen so that the iris lands on any grey."""
     height, width = image.shape
     shading = noise(rng, (height, width), 1 + height / shading_size, 1 + width / shading_size)
-    relative = image * (1 + rng.uniform(0, 0.16) * shading.clip(-2.5, 2.5)) / iris_level
+    relative = image * (1 + 0.24 * rng.random() ** 1.5 * shading.clip(-2.5, 2.5)) / iris_level
     relative = gamma(relative, float(np.exp(rng.normal(0.08, 0.25))))
     flare = rng.uniform(-0.1, 0.3) if rng.random() < 0.5 else 0.0
     exposed = (flare + (1 - flare) * relative) * rng.triangular(0.11, 0.3, 0.72)
     # What the source clipped was brighter than white, and mostly stays white.
     if rng.random() < 0.7:
         exposed += ((image - 0.9) * 10).clip(0, 1) * (rng.random() if iris_level < 0.55 else 0)
-    return exposed.clip(0, rng.uniform(0.9, 1.1))
+    exposed = exposed.clip(0, rng.uniform(0.9, 1.1))
+    return exposed * rng.uniform(0.5, 0.9) if rng.random() < 0.1 else exposed
 
 
 def _focus(canvas: Canvas, fault: str | None) -> tuple[Plane, float]:

@@ -142,7 +142,7 @@ class Canvas:
         ]
 
     def grain(self, size: float = 1.0, stretch: float = 1.0) -> Plane:
-        """Noise of about unit deviation, in blobs `size` pixels high and `stretch` times as wide."""
+        """Noise of about unit deviation, in blobs `size` high and `stretch` times as wide."""
         height, width = self.image.shape
         return noise(self.rng, (height, width), height / size, width / size / stretch)
 

@@ -15,7 +15,7 @@ def print_on_paper(canvas: Canvas) -> None:
     between, unit = canvas.between, canvas.unit
     _prepare_picture(canvas)
     picture = canvas.image
-    process = canvas.rng.choice(("laser", "inkjet", "photo"), p=(0.35, 0.3, 0.35))
+    process = canvas.rng.choice(("laser", "inkjet", "photo"), p=(0.28, 0.27, 0.45))
     if process == "laser":
         period = between(2.5, 8) * unit
         dots = above(picture, halftone_screen(canvas, period), 0.25)

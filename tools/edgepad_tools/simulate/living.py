@@ -6,6 +6,7 @@ import numpy as np
 
 from edgepad.decision import Iris
 from edgepad.locator import Lids
+from edgepad_tools.eyes import LID_CURVATURE
 from edgepad_tools.simulate import glints
 from edgepad_tools.simulate.canvas import POLAR_RADIUS, Canvas, above, below, blur, gamma
 from edgepad_tools.simulate.eyelids import move_lids
@@ -19,6 +20,9 @@ def vary(canvas: Canvas) -> None:
         (0.30, _light_iris),
         (0.12, _pupil_glow),
         (0.20, _mascara),
+        (0.25, _long_lashes),
+        (0.25, _side_light),
+        (0.15, _shiny_skin),
         (0.08, _clear_lens),
         (0.55, _other_lamps),
         (0.18, _tear_line),
@@ -58,6 +62,9 @@ def _light_iris(canvas: Canvas) -> None:
         between(14, 45), 7
     )
     pattern -= between(0, 0.3) * above(canvas.streaks(between(40, 80), 9), 1.5, 0.6)
+    if canvas.chance(0.4):  # strands around open lacunae
+        strands = below(abs(canvas.streaks(between(30, 70), between(4, 9))), 0.2, 0.4) - 0.2
+        pattern += between(0.08, 0.3) * strands * above(canvas.streaks(7, 2), 0, 1.5)
     for _ in range(canvas.rng.integers(3)):
         ring = between(0.5, 0.85) + 0.025 * canvas.streaks(between(10, 40), 1)
         band = below(abs(POLAR_RADIUS - ring), 0.035, 0.08) * (1 + 0.6 * canvas.streaks(60, 3))
@@ -86,6 +93,41 @@ def _mascara(canvas: Canvas) -> None:
         canvas.paint(dark, liner * (1 - canvas.between(0, 0.6) * lashes))
 
 
+def _long_lashes(canvas: Canvas) -> None:
+    """Lashes and hairs, in clumps, that cross the lid or the iris; a few catch the light."""
+    between, lashes = canvas.between, np.zeros_like(canvas.image)
+    along, sweep = np.linspace(0, 1, 6), between(-0.9, 0.9)
+    for _ in range(canvas.rng.choice((2, 8, 30))):
+        x, length = between(-1.3, 1.3), between(0.15, 0.6) * (1 if canvas.chance(0.4) else -1)
+        y = LID_CURVATURE * x * x + canvas.tilt * x - canvas.lids.upper
+        path = np.c_[x + abs(length) * (sweep + between(-0.4, 0.4)) * along**2, y + length * along]
+        glints.stroke(canvas, lashes, path, between(1, 4.5), between(0.4, 1))
+    lashes = blur(lashes, between(0.6, 2.2) * canvas.unit)
+    canvas.paint(canvas.iris_level * (1.5 if canvas.chance(0.1) else 0.15), lashes)
+
+
+def _side_light(canvas: Canvas) -> None:
+    """The cornea gathers a lamp's light on the far side of the iris, and mirrors the nose."""
+    angle = canvas.between(0, math.tau)
+    across, down = canvas.offsets(canvas.iris)
+    side = across * math.cos(angle) + down * math.sin(angle)
+    light = canvas.between(0, 0.3) * side
+    light += (
+        canvas.between(0, 0.35)
+        * above(side, 0.6, 0.4)
+        * above(canvas.grain(45 * canvas.unit), 0, 2)
+    )
+    canvas.image = canvas.image * (1 + light * below(canvas.rho, 0.95, 0.2) * canvas.opening)
+
+
+def _shiny_skin(canvas: Canvas) -> None:
+    specks = canvas.grain(max(canvas.between(2, 5) * canvas.unit, 1), canvas.between(1, 2.5))
+    shine = above(specks + 0.7 * canvas.grain(50 * canvas.unit), canvas.between(1.5, 2.6), 1.5)
+    upper, lower = canvas.lid_heights()
+    skin = np.maximum(above(upper, canvas.lids.upper + 0.1), above(lower, canvas.lids.lower))
+    canvas.image = canvas.image + shine * skin * canvas.between(0.15, 0.7)
+
+
 def _clear_lens(canvas: Canvas) -> None:
     x, y = canvas.iris[:2] + canvas.rng.normal(0, 0.05, 2) * canvas.iris.r
     edge = canvas.distance(Iris(float(x), float(y), canvas.iris.r * canvas.between(1.1, 1.25)))
@@ -105,7 +147,7 @@ def _tear_line(canvas: Canvas) -> None:
     for _ in range(canvas.rng.integers(1, 5)):
         lid = canvas.lids.lower if canvas.chance(0.7) else -canvas.lids.upper
         x = canvas.between(-0.5, 0.5)
-        y = lid - math.copysign(0.17 * x * x, lid) + canvas.tilt * x
+        y = lid - math.copysign(LID_CURVATURE * x * x, lid) + canvas.tilt * x
         points = np.array([[x, y], [x + canvas.between(0, 0.06), y]])
         glints.stroke(canvas, spots, points, canvas.between(1.5, 4))
     glints.add_glints(canvas, spots)

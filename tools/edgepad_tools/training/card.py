@@ -33,8 +33,8 @@ def make_card(
     lines = [
         f"# {_code(detector.model)}",
         "",
-        f"Made by `edgepad train` {__version__} with seed {recipe.seed}. The weights are bound by the",
-        "terms of the training frames, and of any model that they started from.",
+        f"Made by `edgepad train` {__version__} with seed {recipe.seed}. The weights are bound",
+        "by the terms of the training frames, and of any model that they started from.",
         "",
         f"- Classifier: started from {_code(start)}, {recipe.steps:,} steps.",
         f"- Locator: {locator if recipe.locator_steps else 'from ' + _code(recipe.base.identity)}.",

@@ -1,0 +1,27 @@
+import json
+import shutil
+
+import pytest
+
+from edgepad import Detector
+from edgepad.model import BACKENDS, BUNDLED
+
+
+@pytest.fixture(scope="session", params=BACKENDS)
+def each_detector(request):
+    return Detector(backend=request.param)
+
+
+@pytest.fixture
+def edited_model(tmp_path):
+    """A copy of the bundled model, with `edit` applied to its model.json."""
+
+    def make(edit=lambda spec: None):
+        folder = tmp_path / "model"
+        shutil.copytree(BUNDLED, folder, dirs_exist_ok=True)
+        spec = json.loads((folder / "model.json").read_text())
+        edit(spec)
+        (folder / "model.json").write_text(json.dumps(spec))
+        return folder
+
+    return make

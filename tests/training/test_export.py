@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+torch = pytest.importorskip("torch")
+
+from edgepad import Detector, EdgepadError  # noqa: E402
+from edgepad.backends import Runtime  # noqa: E402
+from edgepad.model import Input, ModelFolder  # noqa: E402
+from edgepad.pipeline import Pipeline  # noqa: E402
+from edgepad_tools.export import convert  # noqa: E402
+from edgepad_tools.export.folder import Graph, copy_network, write_network, write_spec  # noqa: E402
+from edgepad_tools.export.graphs import float_graph, int8_graph  # noqa: E402
+from edgepad_tools.export.model import write_classifier  # noqa: E402
+from edgepad_tools.export.stem import take_pixels  # noqa: E402
+from edgepad_tools.export.tensors import to_tensor  # noqa: E402
+from edgepad_tools.simulate import simulate  # noqa: E402
+from edgepad_tools.simulate.drawn import draw_eye  # noqa: E402
+from edgepad_tools.training.networks import load_classifier  # noqa: E402
+
+nn = torch.nn
+CROPS = list(np.random.default_rng(0).integers(0, 256, (8, 24, 40), np.uint8))
+
+
+def tiny(channels, side=3, stride=2, padding=1):
+    torch.manual_seed(0)
+    stem = nn.Conv2d(channels, 8, side, stride, padding)
+    return nn.Sequential(
+        stem, nn.ReLU(), nn.Conv2d(8, 4, 3, 2), nn.ReLU(), nn.Flatten(), nn.LazyLinear(3)
+    )
+
+
+def outputs(graph, spec):
+    network, rows = graph.open(spec), []
+    for crop in CROPS:
+        network.pixels[:] = crop
+        rows.append(network.run()[0].ravel().copy())
+    return np.array(rows)
+
+
+@pytest.mark.parametrize(
+    ("side", "stride", "padding"), [(3, 2, 1), (4, 4, 0), (3, 1, 1), (7, 2, 3), (2, 2, 0)]
+)
+def test_the_packed_stem_gives_the_same_answers(side, stride, padding):
+    spec, network = Input(40, 24, (0,), (1,)), tiny(1, side, stride, padding)
+    tensors = [to_tensor([crop], spec) for crop in CROPS]
+    network(torch.from_numpy(tensors[0]))
+    plain = convert.quantize_onnx(float_graph(network, spec).content, tensors)
+    packed = Graph("onnx", take_pixels(plain), "NCHW")
+    assert Runtime().open(packed.content).input.dtype == np.uint8
+    assert np.array_equal(outputs(packed, spec), outputs(Graph("onnx", plain, "NCHW"), spec))
+
+
+@pytest.mark.parametrize("backend", ["onnx", "tflite"])
+def test_a_non_square_three_class_model_agrees_in_float_and_int8(backend, tmp_path, drawn_eye):
+    spec, network = Input(40, 24, (120, 110, 100), (60, 50, 40)), tiny(3)
+    expected = network(torch.from_numpy(to_tensor(CROPS, spec))).detach().numpy()
+    exact = float_graph(network, spec, backend)
+    assert outputs(exact, spec) == pytest.approx(expected, abs=1e-4)
+    int8 = int8_graph(exact, spec, CROPS)
+    assert outputs(int8, spec) == pytest.approx(expected, abs=0.03)
+
+    bundled = ModelFolder.open()
+    copy_network(tmp_path, bundled, bundled.spec.locator)
+    classifier = write_network(tmp_path, "classifier", spec, [int8])
+    classes = ("print", "live", "display")
+    write_spec(tmp_path, replace(bundled.spec, classifier=classifier, classes=classes, head=None))
+    pipeline = Pipeline(ModelFolder.open(tmp_path), Runtime(backend))
+    pipeline.look(drawn_eye, {})
+    logits = network(torch.from_numpy(to_tensor([pipeline.classifier.pixels], spec)))
+    score = Detector(tmp_path, backend=backend).check(drawn_eye).score
+    assert score == pytest.approx(1 - logits.softmax(1)[0, 1].item(), abs=0.02)
+
+
+def test_training_and_run_time_feed_equal_tensors_on_fine_stripes():
+    spec = Input(40, 24, (120, 110, 100), (60, 50, 40))
+    stripes = np.resize(np.uint8([0, 255, 90]), (24, 40))
+    network = float_graph(nn.Flatten(), spec).open(spec)
+    network.pixels[:] = stripes
+    assert np.array_equal(network.run()[0].ravel(), to_tensor([stripes], spec).ravel())
+
+
+def test_bad_calibration_fails_the_export(tmp_path):
+    bundled, rng = ModelFolder.open(), np.random.default_rng(0)
+    eye, network = draw_eye(rng), load_classifier(bundled)
+    validation = [simulate(eye, kind, rng) for kind in ["live", "textured-lens", "cadaver"] * 30]
+    black = [np.zeros((112, 112), np.uint8)]
+    with pytest.raises(EdgepadError, match=r"more than 0\.5%"):
+        write_classifier(tmp_path, bundled.spec, network, black, validation, ["onnx"])

@@ -1,0 +1,113 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from edgepad import Detector
+from edgepad.cli import main
+from edgepad.model import BUNDLED, ModelFolder
+from edgepad_tools.simulate import simulate
+from edgepad_tools.simulate.drawn import draw_eye
+
+torch = pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("set"), np.random.default_rng(0)
+    rows = ["path,label,attack,sensor,subject,iris_x,iris_y,iris_r,pupil_x,pupil_y,pupil_r"]
+    for person in range(8):
+        eye = draw_eye(rng)
+        printed = simulate(eye, "print", rng, whole_frame=True, camera=False)
+        circles = ",".join(map(str, (*eye.iris, *eye.pupil)))
+        for name, labels, frame in (("live", "live,", eye), ("print", "spoof,print", printed)):
+            cv2.imwrite(str(folder / f"{name}{person}.png"), frame.pixels)
+            rows.append(f"{name}{person}.png,{labels},<b>cam{person % 2},{person},{circles}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    return folder
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def test_fine_tuning_ends_in_both_back_ends_and_a_card(labelled, tmp_path, drawn_eye):
+    out = tmp_path / "site"
+    assert run("train", labelled, "--out", out, "--start", BUNDLED, "--steps", 3) == 0
+    assert list(tmp_path.iterdir()) == [out]
+    for backend in ("onnx", "tflite"):
+        assert Detector(out, backend=backend).check(drawn_eye).is_live
+    card = (out / "card.md").read_text()
+    assert Detector(out).model in card
+    assert "| `<b>cam0` |" in card
+    assert "| real `print` | 0.00% (0/1;" in card
+    assert "| simulated `print` |" in card
+
+
+def test_one_seed_gives_one_model_from_scratch_with_a_new_locator(labelled, tmp_path):
+    options = ["--start", "scratch", "--steps", 2, "--locator-steps", 4, "--attacks", "real"]
+    options += ["--backend", "onnx", "--name", "site", "--leave-out-sensor", "<b>cam1"]
+    for name in "ab":
+        assert run("train", labelled, "--out", tmp_path / name, *options) == 0
+    first, second = (ModelFolder.open(tmp_path / name) for name in "ab")
+    assert first.identity == second.identity
+    assert first.spec.locator != ModelFolder.open().spec.locator
+    assert "cam1" not in (first.path / "card.md").read_text()
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    from edgepad_tools.training import loop
+
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+    seen = []
+
+    def train(checkpoint, stop_at=None):
+        def batches(step):
+            if step == stop_at:
+                raise KeyboardInterrupt
+            seen.append(step)
+            return [np.random.default_rng(step).random((4, 3), np.float32)]
+
+        torch.manual_seed(0)
+        network = torch.nn.Linear(3, 1)
+        optimizer = torch.optim.AdamW(network.parameters(), 0.1)
+        options = {"schedule": loop.one_cycle, "checkpoint": checkpoint}
+        loop.fit(network, batches, lambda net, x: net(x).square().sum(), optimizer, 8, **options)
+        return network.weight
+
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path / "state.pt", stop_at=5)
+    resumed = train(tmp_path / "state.pt")
+    assert seen == list(range(8))
+    assert torch.equal(resumed, train(None))
+
+
+def test_export_quantizes_the_same_weights_again(labelled, tmp_path, drawn_eye, detector):
+    assert run("export", labelled, "--out", tmp_path / "again", "--backend", "onnx") == 0
+    score = Detector(tmp_path / "again").check(drawn_eye).score
+    assert score == pytest.approx(detector.check(drawn_eye).score, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--leave-out-sensor", "cam9"], "no sensor 'cam9'"),
+        (["--attacks", "real", "--leave-out-kind", "print"], "no real attacks"),
+        (["--architecture", "mobilnet"], "no architecture 'mobilnet'"),
+        (["--start", "nowhere"], "give a model folder"),
+        (["--out", BUNDLED], "already exists"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_nothing(labelled, tmp_path, capsys, options, message):
+    assert run("train", labelled, "--out", tmp_path / "model", "--steps", 1, *options) == 2
+    assert message in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suite", ["speed", "training", "accuracy", "holdout"])
+def test_a_benchmark_runs(suite, capsys, data):
+    assert run("bench", suite, "--quick", "--json") == 0
+    figures = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert len(figures) >= 3
+    assert np.isfinite([figure["value"] for figure in figures]).all()
