@@ -82,7 +82,7 @@ def _arrivals(server: "_Server", options: ReceiverOptions) -> Captures:
 
 class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
-    request_queue_size = MAX_CONNECTIONS
+    request_queue_size = 128
 
     def __init__(self, options: ReceiverOptions) -> None:
         self.arrivals: queue.Queue[Capture | Fault | None] = queue.Queue(_MOST_WAITING)

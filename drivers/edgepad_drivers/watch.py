@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,8 @@ _LONGEST_SCAN_PAUSE_S = 1.0
 # A file that does not decode may yet be finished by a slow writer.
 _PATIENCE_S = 3.0
 _JUST_BEFORE_S = 5.0
+# After this long without a look, as when the output was blocked, new files are of unknown age.
+_BLIND_S = 5.0
 
 
 class _Version(NamedTuple):
@@ -72,15 +75,24 @@ class Folder:
 
     def captures(self) -> Captures:
         self._began_ns = self._began_ns or time.time_ns() - int(_JUST_BEFORE_S * 1e9)
-        unwatched, scanned, next_scan = True, None, 0.0
+        mount, changed, scanned_at, pause = None, 0, -inf, 0.0
         try:
             while True:
-                start, changed = time.monotonic(), self._path.stat().st_mtime_ns
-                if changed != scanned or start >= next_scan or self._pending:
+                start, root = time.monotonic(), self._path.stat()
+                # A share that is mounted again brings all its files at once; none of them is new.
+                unwatched = mount != (root.st_dev, root.st_ino) or start - scanned_at > _BLIND_S
+                if (
+                    unwatched
+                    or self._pending
+                    or changed != root.st_mtime_ns
+                    or start >= scanned_at + pause
+                ):
                     yield from self._scan(unwatched)
-                    pause = (time.monotonic() - start) / _SCAN_SHARE
-                    next_scan = start + min(pause, _LONGEST_SCAN_PAUSE_S)
-                    unwatched, scanned = False, changed
+                    if not os.path.samestat(root, self._path.stat()):
+                        for file in self._pending.values():
+                            file.unwatched = True
+                    pause = min((time.monotonic() - start) / _SCAN_SHARE, _LONGEST_SCAN_PAUSE_S)
+                    mount, changed, scanned_at = (root.st_dev, root.st_ino), root.st_mtime_ns, start
                     yield from self._settled(start)
                 yield None
                 time.sleep(_TICK_S)

@@ -289,7 +289,12 @@ class Feed:
             if capture.still:
                 self._queue(capture.as_replayed())
             if self._run_is_long():
-                raise CameraError("the camera repeats one frame; check its cable", FaultKind.FROZEN)
+                # Told now, and timed: closing a frozen camera may hang as well.
+                frozen = Fault(FaultKind.FROZEN, "the camera repeats one frame; check it")
+                self._lose(frozen)
+                if not self._replaced():
+                    self._deadline = monotonic() + self._rules.read_timeout
+                raise CameraError(frozen.message, frozen.kind)
         else:
             self.fault, self._run = None, (inf, 0)
             if not (capture.still or recorded):

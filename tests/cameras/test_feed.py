@@ -54,6 +54,23 @@ def test_a_frozen_camera_votes_once_is_reported_and_reopened(feeds, take, noise,
     assert (feed.state, feed.fault) == (FeedState.RUNNING, None)
 
 
+def test_a_frozen_camera_that_hangs_as_it_closes(feeds, take, noise):
+    release, connections = threading.Event(), itertools.count()
+
+    def camera():
+        seed = next(connections)
+        try:
+            while not release.wait(0.005):
+                yield shot(noise(seed))
+        finally:
+            release.wait()
+
+    feed = feeds(camera, read_timeout=0.5)
+    take(feed, Fault)
+    assert (take(feed, Capture).frames[0].image != noise(0)).any()
+    release.set()
+
+
 def test_a_repeated_still_opens_no_door(feeds, take, noise):
     feed = feeds(lambda: (shot(noise(seed), still=True) for seed in (1, 2, 1)))
     assert [take(feed).frames[0].replayed for _ in range(3)] == [False, False, True]

@@ -77,7 +77,8 @@ def test_one_eye_two_eyes_and_partial_results(feeds, take, library, device, layo
     assert all(c.still and not f.flagged_fake for c in captures for f in c.frames)
 
 
-def test_closing_releases_the_device(feeds, until, library, device):
+def test_closing_releases_the_device(feeds, until, library, device, monkeypatch):
+    monkeypatch.setattr(irishield, "_EXIT_S", 30)
     device.will("")
     feed = feeds("irishield", library=library())
     until(lambda: feed.state is FeedState.RUNNING)

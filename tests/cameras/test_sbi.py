@@ -74,6 +74,7 @@ def service(monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setattr(sbi, "PORTS", [server.server_port])
         monkeypatch.setattr(sbi, "_TICK_S", 0.02)
+        monkeypatch.setattr(sbi, "_ANSWER_S", 30)
         yield server
         server.over.set()
         server.shutdown()
@@ -123,7 +124,8 @@ def test_a_pinned_certificate_demands_its_signature(service, feeds, take, one_ey
     assert take(feed).frames[0].eye == "left"
 
 
-def test_a_hung_service_is_reported_and_tried_again(service, feeds, take, one_eye):
+def test_a_hung_service_is_reported_and_tried_again(service, feeds, take, one_eye, monkeypatch):
+    monkeypatch.setattr(sbi, "_ANSWER_S", 1)
     service.script += ["hang", {"eyes": one_eye}]
     feed = feeds("sbi", port=service.server_port, capture_timeout=0.01)
     assert take(feed, Fault).kind is FaultKind.HUNG

@@ -91,6 +91,23 @@ def test_a_folder_that_goes_and_returns(watching, take, noise, png, tmp_path):
     assert (os.path.basename(frame.source), frame.replayed) == ("2.png", True)
 
 
+def test_a_share_mounted_over_the_folder_opens_no_door(watching, take, noise, png, tmp_path):
+    for name in ("mount-point", "share"):
+        (tmp_path / name).mkdir()
+    feed = watching(path=tmp_path / "mount-point")
+    (tmp_path / "share/1.png").write_bytes(png(noise()))
+    (tmp_path / "share").replace(tmp_path / "mount-point")
+    assert take(feed).frames[0].replayed
+
+
+def test_a_file_that_came_during_a_stall_opens_no_door(noise, png, tmp_path, monkeypatch):
+    captures = watch.Watch(path=tmp_path, settle=0.01).captures()
+    assert next(captures) is None
+    (tmp_path / "1.png").write_bytes(png(noise()))
+    monkeypatch.setattr(watch, "_BLIND_S", 0.01)
+    assert next(filter(None, captures)).frames[0].replayed
+
+
 def test_glob_and_eye_names(watching, take, noise, png, tmp_path):
     eyes = {"nd1S04261sam1left1.png": "left", "7_R.PNG": "right", "bright.png": None}
     feed = watching(glob="*.png")

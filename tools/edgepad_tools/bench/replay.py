@@ -60,14 +60,21 @@ def measure(quick: bool) -> Iterator[Figure]:
             work = f"capture --replay, memory, {files:,} files"
             yield Figure(work, _megabytes(folder), "MB", "under 150")
 
-        bare = [sys.executable, "-c", _BARE_START, *sorted(BUNDLED.glob("*.onnx"))]
-        starts = [
-            (_first_line([*_CAPTURE, original]), _first_line(bare)) for _ in range(rounds * 7)
-        ]
-        ours, floor = map(statistics.median, zip(*starts, strict=True))
-        work = "capture, process start to first decision"
-        yield Figure(work, 1e3 * ours, "ms")
-        yield Figure(f"{work}, over importing and opening models", ours / floor, "x", "1.3 or less")
+        yield from _start_up(original, 1 if quick else 21)
+
+
+def _start_up(frame: Path, rounds: int) -> Iterator[Figure]:
+    # Bytecode is cached, as after an install, whatever this shell says. The first round fills it.
+    cache = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(frame.with_name("cache"))}
+    commands: list[list[str | Path]] = [
+        [*_CAPTURE, frame],
+        [sys.executable, "-c", _BARE_START, *sorted(BUNDLED.glob("*.onnx"))],
+    ]
+    times = [[_first_line(command, cache) for command in commands] for _ in range(1 + rounds)]
+    ours, floor = map(statistics.median, zip(*times[1:], strict=True))
+    work = "capture, process start to first decision"
+    yield Figure(work, 1e3 * ours, "ms")
+    yield Figure(f"{work}, over importing and opening the models", ours / floor, "x", "1.3 or less")
 
 
 def _copies(original: Path, count: int) -> Path:
@@ -114,9 +121,9 @@ def _kilobytes(pid: int, kind: str) -> int:
     return sum(int(line.split()[1]) for line in lines if line.startswith(kind))
 
 
-def _first_line(command: list[str | Path]) -> float:
+def _first_line(command: list[str | Path], settings: dict[str, str]) -> float:
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | settings) as process:
         if not (process.stdout and process.stdout.readline()):
             raise subprocess.CalledProcessError(process.wait(), command)
         return time.perf_counter() - start
