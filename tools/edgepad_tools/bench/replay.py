@@ -22,7 +22,8 @@ _CORES = 2
 
 # Decoding and inference alone, with every file already in memory. Prints its seconds.
 _BARE_WORK = """
-import sys, time, pathlib, edgepad
+import sys, time, pathlib, cv2, edgepad
+cv2.setNumThreads(1)
 check, content = edgepad.Detector().check, pathlib.Path(sys.argv[1]).read_bytes()
 check(content)
 start = time.perf_counter()
