@@ -1,6 +1,7 @@
 """The daemon's life: start, feed the watchdog, reload, stop."""
 
 import asyncio
+import ctypes
 import logging
 import os
 import signal
@@ -94,8 +95,15 @@ async def _reload_when(
         await asyncio.to_thread(site.apply, plan)
         if revoked:
             listeners.disconnect_remote()
+        _return_memory()
         site.metrics.reloads.labels("done").inc()
         _announce(plan)
+
+
+def _return_memory() -> None:
+    """glibc keeps what an old model freed, and would creep upwards with each reload."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _exit_soon() -> None:

@@ -67,7 +67,8 @@ class Mqtt(Output[Event]):
             if self._client.publish(topic, _payload(event), qos=1).rc == MQTT_ERR_QUEUE_SIZE:
                 self.dropped += 1
         # Bytes sent to a stalled broker arrive when it wakes, so it must first show that it reads.
-        elif self._confirmed("ping", "", presentation.seconds_left):
+        # Half of the verdict's life is kept for the way to the subscriber.
+        elif self._confirmed("ping", "", presentation.seconds_left / 2):
             properties = Properties(PacketTypes.PUBLISH)
             properties.MessageExpiryInterval = max(1, int(presentation.seconds_left))
             # QoS 0: neither this client nor the broker sends it again after a reconnect.
