@@ -80,7 +80,7 @@ def _to_8_bits(array: NDArray[Any], bit_depth: int | None) -> Grey:
 
 def _decode(image: ImageLike) -> NDArray[Any]:
     # Imported here: callers that pass arrays never pay for it.
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     if not isinstance(image, bytes | bytearray | memoryview | str | os.PathLike):
         raise ImageError(f"got {type(image).__name__}; give a numpy array, encoded bytes or a path")
@@ -92,7 +92,7 @@ def _decode(image: ImageLike) -> NDArray[Any]:
             return np.asarray(opened if opened.mode in _PLAIN_MODES else opened.convert("RGB"))
     except ImageError:
         raise
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ImageError(
             "not a PNG, BMP, JPEG, TIFF, PGM or JPEG 2000 image; save it as one of those"
         ) from None

@@ -1,7 +1,6 @@
 """`edgepad capture`: decisions on the frames of a camera, a watched folder or files."""
 
 import argparse
-import io
 import os
 import signal
 import sys
@@ -74,8 +73,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _refuse_idle_flags(args)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     detector = open_detector(args)
     with ExitStack() as stack:
         previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(EXIT_TERMINATED))

@@ -87,3 +87,10 @@ def test_bad_calibration_fails_the_export(tmp_path):
     black = [np.zeros((112, 112), np.uint8)]
     with pytest.raises(EdgepadError, match=r"more than 0\.5%"):
         write_classifier(tmp_path, bundled.spec, network, black, validation, ["onnx"])
+
+
+def test_float_weights_of_format_1_still_load(repo):
+    folder = ModelFolder.open(repo / "tests/runtime/stored/format-1")
+    spec = folder.spec.classifier
+    found = float_graph(load_classifier(folder), spec.input).open(spec.input).known_answer()
+    assert np.corrcoef(found, spec.files["onnx"].known_answer)[0, 1] > 0.9

@@ -45,7 +45,9 @@ def test_fine_tuning_ends_in_both_back_ends_and_a_card(labelled, tmp_path, drawn
     assert "| simulated `print` |" in card
 
 
-def test_one_seed_gives_one_model_from_scratch_with_a_new_locator(labelled, tmp_path):
+def test_one_seed_gives_one_model_from_scratch_with_a_new_locator(labelled, tmp_path, monkeypatch):
+    # After two steps every score is near 0.5, so int8 flips verdicts.
+    monkeypatch.setattr("edgepad_tools.export.agreement.MAX_DISAGREEMENT", 1)
     options = ["--start", "scratch", "--steps", 2, "--locator-steps", 4, "--attacks", "real"]
     options += ["--backend", "onnx", "--name", "site", "--leave-out-sensor", "<b>cam1"]
     for name in "ab":

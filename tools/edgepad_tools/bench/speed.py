@@ -54,7 +54,9 @@ def measure(quick: bool) -> Iterator[Figure]:
         "densenet": _rival("densenet121", quantize=False),
     }
     for size in _SIZES:
-        works[str(size)] = _each(detector.check, [cv2.resize(frame, size) for frame in frames[:2]])
+        works[str(size)] = _each(
+            detector.check, [np.asarray(cv2.resize(frame, size), np.uint8) for frame in frames[:2]]
+        )
     times = _interleave(works, rounds=2 if quick else 40)
     ms = {name: float(np.median(values)) for name, values in times.items()}
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from edgepad.backends import Runtime
-from edgepad.classifier import _NOVELTY_SLOPE, Classifier, Reading
+from edgepad.classifier import NOVELTY_SLOPE, Classifier, Reading
 from edgepad.decision import Iris
 from edgepad.detector import Detector
 from edgepad.errors import EdgepadError
@@ -68,8 +68,8 @@ class Probe:
         odds[live] = -np.inf
         if self._novelty:
             whitened = self._novelty[0] @ features + self._novelty[1]
-            odds[live] = _NOVELTY_SLOPE * (whitened @ whitened - 1)
-            slopes[live] = 2 * _NOVELTY_SLOPE * whitened @ self._novelty[0]
+            odds[live] = NOVELTY_SLOPE * (whitened @ whitened - 1)
+            slopes[live] = 2 * NOVELTY_SLOPE * whitened @ self._novelty[0]
         value = np.logaddexp.reduce(odds)
         return float(value), np.exp(odds - value) @ slopes
 

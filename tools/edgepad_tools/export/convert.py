@@ -16,6 +16,9 @@ from onnxruntime import quantization
 
 Tensor = NDArray[np.float32]
 
+# What `reduce_range` leaves of int8, each side of zero.
+WEIGHT_LEVELS = 64
+
 
 def to_onnx(network: Any, shape: Sequence[int]) -> bytes:
     import torch
@@ -79,12 +82,18 @@ def quantize_tflite(content: bytes, calibration: Iterable[Tensor]) -> bytes:
     """Calibration tensors are whole network inputs, batch axis included."""
     with _quiet():
         from ai_edge_litert.interpreter import Interpreter
-        from ai_edge_quantizer import quantizer, recipe
+        from ai_edge_quantizer import calibrator, quantizer, recipe, recipe_manager
+        from ai_edge_quantizer.utils.qsv_utils import min_max_update
 
         ((key, signature),) = Interpreter(model_content=content).get_signature_list().items()
         job = quantizer.Quantizer(bytearray(content), recipe.static_wi8_ai8())
         feeds = [{signature["inputs"][0]: tensor} for tensor in calibration]
-        return bytes(job.quantize(job.calibrate({key: feeds}, num_threads=1)).quantized_model)
+        # Its default, a moving average of each frame's range, clips every brighter frame.
+        ranges = calibrator.Calibrator(content, num_threads=1, qsv_update_func=min_max_update)
+        recipes = recipe_manager.RecipeManager()
+        recipes.load_quantization_recipe(recipe.static_wi8_ai8())
+        ranges.calibrate({key: feeds}, recipes)
+        return bytes(job.quantize(ranges.get_model_qsvs()).quantized_model)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Trains the classifier, and turns its last layers into the head of `model.json`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from edgepad.model import Head, Input, Linear
+from edgepad_tools.export.convert import WEIGHT_LEVELS
 from edgepad_tools.export.tensors import to_tensor
 from edgepad_tools.training.examples import Examples
 from edgepad_tools.training.loop import fit, one_cycle
@@ -50,6 +52,25 @@ def train_classifier(
         checkpoint=checkpoint,
         name="classifier",
     )
+    _round_weights(network.body, (batch(steps + step)[0] for step in range(min(steps, 100))))
+
+
+@torch.no_grad()
+def _round_weights(body: torch.nn.Module, batches: Iterable[NDArray[np.float32]]) -> None:
+    """Move the weights on to the int8 grid now, while the batch norms can still absorb the shift.
+
+    Left to the export, rounding biases the log-odds of attack by about a quarter.
+    """
+    for layer in body.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            step = layer.weight.abs().amax((1, 2, 3), keepdim=True).clamp(1e-12) / WEIGHT_LEVELS
+            layer.weight.copy_((layer.weight / step).round() * step)
+        elif isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 0.03
+    body.train()
+    for crops in batches:
+        body(torch.from_numpy(crops))
+    body.eval()
 
 
 def _loss(

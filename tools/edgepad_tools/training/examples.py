@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -71,7 +72,6 @@ class ExampleMaker:
 
     def make(self, count: int, seed: int, workers: int = 0) -> Examples:
         chunks = range(math.ceil(count / _CHUNK))
-        self._seed = seed
         total = len(chunks) * _CHUNK
         examples = Examples(
             np.empty((total, self._spec.height, self._spec.width), np.uint8),
@@ -79,14 +79,20 @@ class ExampleMaker:
             np.empty((total, 4), np.float32),
             np.empty(total, np.int64),
         )
-        made = tqdm(prefetch(self._chunk, chunks, workers), "simulating", len(chunks), disable=None)
+        made = tqdm(
+            prefetch(partial(self._chunk, seed), chunks, workers),
+            "simulating",
+            len(chunks),
+            disable=None,
+        )
         for index, chunk in enumerate(made):
-            for whole, part in zip(examples, chunk, strict=True):
+            whole: NDArray[Any]
+            for whole, part in zip(examples, chunk, strict=True):  # type: ignore[assignment]
                 whole[index * _CHUNK : (index + 1) * _CHUNK] = part.numpy()
         return examples
 
-    def _chunk(self, index: int) -> list[NDArray[np.generic]]:
-        rng, rows = np.random.default_rng((self._seed, index)), []
+    def _chunk(self, seed: int, index: int) -> list[NDArray[np.generic]]:
+        rng, rows = np.random.default_rng((seed, index)), []
         for _ in range(_CHUNK // _PHOTOGRAPHS):
             kind = rng.choice(list(self._shares), p=list(self._shares.values()))
             indices, balanced = self._real if kind == "real" else self._live

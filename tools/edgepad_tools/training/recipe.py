@@ -115,11 +115,11 @@ def fit_locator(samples: Sequence[Sample], recipe: Recipe, work: Path) -> Locato
 def eyes_of(samples: Sequence[Sample], locator: LocatorNetwork | ModelFolder | None) -> Eyes:
     if isinstance(locator, ModelFolder):
         return list(load_eyes(samples, locator.path))
-    finder = locator and Locator(float_graph(locator, LOCATOR_INPUT).open(LOCATOR_INPUT))
+    finder = Locator(float_graph(locator, LOCATOR_INPUT).open(LOCATOR_INPUT)) if locator else None
     eyes = []
     for sample in samples:
         pixels = read_named(sample.path)
-        if eye := label_eye(sample, pixels, finder and finder.locate(pixels)):
+        if eye := label_eye(sample, pixels, finder.locate(pixels) if finder else None):
             eyes.append((sample, eye))
     return eyes
 

@@ -14,7 +14,7 @@ from edgepad.locator import RADIUS_UNIT, Lids, thumbnail_into
 from edgepad_tools.eyes import EyeImage
 from edgepad_tools.simulate import ATTACKS, OFF_AXIS_SHARE
 from edgepad_tools.simulate.camera import photograph, to_pixels
-from edgepad_tools.simulate.canvas import Canvas, noise
+from edgepad_tools.simulate.canvas import Canvas, Plane, noise
 from edgepad_tools.simulate.eyelids import move_lids
 from edgepad_tools.simulate.gaze import turn_away
 from edgepad_tools.simulate.living import vary
@@ -92,7 +92,7 @@ def _viewpoint(eye: EyeImage, rng: Generator) -> tuple[Grey, NDArray[np.float64]
     centre = size / 2 + (size / 2 - 0.55 * radius) * rng.triangular(-1, 0, 1, 2)
     matrix[:, 2] = centre - matrix[:, :2] @ eye.iris[:2]
     border = cv2.BORDER_REPLICATE if rng.random() < 0.6 else cv2.BORDER_CONSTANT
-    fill = (int(rng.choice((0, 128, 255, rng.integers(256)))),)
+    fill = (int(rng.choice((0, 128, 255, int(rng.integers(256))))),)
     window = cv2.warpAffine(
         eye.pixels, matrix, (width, height), borderMode=border, borderValue=fill
     )
@@ -102,7 +102,7 @@ def _viewpoint(eye: EyeImage, rng: Generator) -> tuple[Grey, NDArray[np.float64]
 def _retouch(window: Grey, rng: Generator) -> Grey:
     height, width = window.shape
     curve = np.linspace(0, 1, 256, dtype=np.float32) ** math.exp(rng.normal(0, 0.25))
-    image = cv2.LUT(window, curve * math.exp(rng.normal(-0.05, 0.3)))
+    image: Plane = cv2.LUT(window, curve * math.exp(rng.normal(-0.05, 0.3)))
     image *= 1 + rng.uniform(0, 0.15) * noise(rng, (height, width), 3, 3)
     image += 0.03 * rng.random() ** 2 * noise(rng, (height, width), height, width)
     return to_pixels(image)
