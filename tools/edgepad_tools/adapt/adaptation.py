@@ -18,9 +18,9 @@ from edgepad_tools.evaluate.metrics import Rate
 from edgepad_tools.export.folder import copy_network, copy_weights, write_spec
 from edgepad_tools.labelled import Sample
 
-_STIFFNESS = 0.001
+_STIFFNESS = 1e-4
 # How much the attacks weigh in the fit, where the live frames and their variants weigh 1 each.
-_STRICTNESSES = (2.0, 4.0, 8.0, 16.0, 32.0)
+_STRICTNESSES = (2, 3, 4, 6, 8, 12, 16, 32)
 
 
 class Change(NamedTuple):
@@ -74,7 +74,10 @@ def adapt(model: ModelFolder, samples: Sequence[Sample], backend: str, seed: int
 
 
 def best_fit(spec: ModelSpec, evidence: Evidence, folds: NDArray[np.int64]) -> Adaptation:
-    """The fit with the lowest held-out ACER, among those that are no laxer if any is."""
+    """The gentlest fit that meets no objection, or else the one that came nearest.
+
+    Not the lowest ACER: 50 frames hide how many other people a stricter fit would turn away.
+    """
     before, row_folds = evidence.accepted(spec), folds[evidence.sources]
     candidates = []
     for strictness in _STRICTNESSES:
@@ -89,6 +92,8 @@ def best_fit(spec: ModelSpec, evidence: Evidence, folds: NDArray[np.int64]) -> A
         checks = *held_out.items(), *changes(evidence, before, evidence.accepted(final)).items()
         laxer = {kind for kind, (old, new) in checks if kind != LIVE and new.count > old.count}
         candidates.append(Adaptation(final, held_out, sorted(laxer)))
+        if candidates[-1].objection is None:
+            return candidates[-1]
     return min(candidates, key=lambda candidate: (bool(candidate.laxer), candidate.acer))
 
 

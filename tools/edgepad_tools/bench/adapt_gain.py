@@ -9,6 +9,7 @@ import tempfile
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,7 +24,9 @@ from edgepad_tools.eyes import load_eyes
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate import simulate
 
-_FRAMES, _FRAMES_A_PERSON, _ATTACKED_EYES = 50, 5, 100
+Item = TypeVar("Item")
+
+_PEOPLE, _FRAMES_A_PERSON, _ATTACKED_EYES = 13, 4, 100
 
 
 def measure(quick: bool) -> Iterator[Figure]:
@@ -47,7 +50,7 @@ def _gain(model: ModelFolder, stride: int) -> Iterator[Figure]:
     adaptation = adapt(model, site, "onnx", seed=0)
     test = [sample for sample in real_frames("test") if sample.sensor == sensor][::stride]
     live = [sample for sample in test if sample.is_live]
-    rng, eyes = np.random.default_rng(0), load_eyes(live[:: len(live) // _ATTACKED_EYES + 1])
+    rng, eyes = np.random.default_rng(0), load_eyes(_spread(live, _ATTACKED_EYES))
     trials: dict[str, Sequence[ImageLike]] = {
         "live frames not `live`": [sample.path for sample in live],
         "simulated attacks `live`": [
@@ -72,4 +75,9 @@ def _site(sensor: str) -> list[Sample]:
     for sample in real_frames("train"):
         if sample.sensor == sensor and sample.is_live:
             people[sample.subject].append(sample)
-    return [sample for frames in people.values() for sample in frames[:_FRAMES_A_PERSON]][:_FRAMES]
+    chosen = _spread([*people.values()], _PEOPLE)
+    return [sample for frames in chosen for sample in _spread(frames, _FRAMES_A_PERSON)]
+
+
+def _spread(items: list[Item], count: int) -> list[Item]:
+    return items[:: max(len(items) // count, 1)][:count]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from edgepad.backends import Runtime
 from edgepad.classifier import Classifier
+from edgepad.errors import EdgepadError
 from edgepad.files import new_folder
 from edgepad.locator import Locator
 from edgepad.model import Backend, ModelFolder
@@ -59,7 +60,12 @@ class Contest:
 
     def run(self, name: str, exports: Sequence[Backend] = ()) -> Result:
         """With `exports`, a method that is one network also becomes the model folder `name`."""
-        to_export = exports and METHODS[name].exports and not (self.folder / name).exists()
+        out, title = self.folder / name, f"{name}-{self.conditions[:8]}"
+        to_export = exports and METHODS[name].exports
+        if to_export and out.exists():
+            if ModelFolder.open(out).spec.name != title:
+                raise EdgepadError(f"{out} is from another comparison; move it, or change --out")
+            to_export = False
         if (kept := load_result(self.folder, name, self.conditions)) and not to_export:
             return kept
         module, function = METHODS[name].trainer.split(":")
@@ -84,8 +90,8 @@ class Contest:
         )
         result.save(self.folder)
         if to_export:
-            with new_folder(self.folder / name) as draft:
-                trained.classifier.write(draft, name, exports)
+            with new_folder(out) as draft:
+                trained.classifier.write(draft, title, exports)
         return result
 
 

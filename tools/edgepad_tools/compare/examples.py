@@ -53,7 +53,8 @@ class Examples:
             kind, drawn = sample.attack or UNSPECIFIED, "live"
         else:
             _, eye = self._draw(self._live, rng)
-            kind = drawn = self._kinds[turn % len(self._kinds)] if is_attack else "live"
+            simulated_so_far = turn // 2 if self._real else turn
+            kind = drawn = self._kinds[simulated_so_far % len(self._kinds)] if is_attack else "live"
         return Example(
             located(simulate(eye, drawn, rng, whole_frame=True).pixels, self._locator), kind
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
 from edgepad_tools.compare.training import Trained
 from edgepad_tools.compare.trial import Trial
@@ -30,10 +31,13 @@ class Result(Struct, frozen=True, kw_only=True):
 
 
 def load_result(folder: Path, name: str, conditions: str) -> Result | None:
+    path = folder / f"{name}.json"
     try:
-        result = msgspec.json.decode((folder / f"{name}.json").read_bytes(), type=Result)
-    except (FileNotFoundError, msgspec.DecodeError):
+        result = msgspec.json.decode(path.read_bytes(), type=Result)
+    except FileNotFoundError:
         return None
+    except msgspec.DecodeError as error:
+        raise EdgepadError(f"{path} is not a result ({error}); move it, or change --out") from error
     return result if result.conditions == conditions else None
 
 

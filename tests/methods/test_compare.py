@@ -1,0 +1,182 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from edgepad.backends import Runtime
+from edgepad.model import ModelFolder
+from edgepad.pipeline import Pipeline
+from edgepad_tools.compare.catalogue import METHODS
+from edgepad_tools.compare.examples import Examples, bundled_locator
+from edgepad_tools.compare.results import Result
+from edgepad_tools.compare.trial import Trial
+from edgepad_tools.labelled import read_labelled
+
+torch = pytest.importorskip("torch")
+
+TINY = "--from-scratch", "--max-frames", 8, "--simulated", 10
+
+
+def cells(table):
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()]
+
+
+def test_the_list_is_quick_and_the_page_covers_it(shown, repo):
+    script = "import sys, edgepad.cli as c; c.main(sys.argv[1:]); sys.exit('torch' in sys.modules)"
+    command = [sys.executable, "-c", script, *shown("methods.md", "compare")[0]]
+    listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert [line.split()[0] for line in listed.splitlines()] == list(METHODS)
+    page = (repo / "docs/methods.md").read_text()
+    assert all(page.count(f"`{name}`") >= 2 for name in METHODS)
+
+
+def test_results_are_kept_until_the_conditions_change(shown, run, drawn_set, repo):
+    shutil.copytree(drawn_set, "my-set")
+    for split in ("train", "test"):
+        shutil.copytree(repo / "samples/spoof", f"my-set/{split}/spoof")
+    shutil.copytree(repo / "samples/live", "my-set/test/live")
+    command = *shown("methods.md", "compare")[1], *TINY, "--method", "regionalpad"
+    status, table, _ = run(*command)
+    assert status == 0
+    assert [row[5] for row in cells(table)[2:]] == ["simulated", "real test"] * 2
+    kept = Path("results/regionalpad.json")
+    assert list(Path("results").iterdir()) == [kept]
+    first = kept.read_bytes()
+    run(*command)
+    assert kept.read_bytes() == first
+    run(*command, "--seed", 1)
+    assert json.loads(kept.read_bytes())["scores"] != json.loads(first)["scores"]
+    kept.write_text("my notes")
+    assert "is not a result" in run(*command)[2]
+    assert kept.read_text() == "my notes"
+
+
+def test_an_exported_method_scores_as_it_did_in_the_table(shown, run, drawn_set):
+    Path("my-set").symlink_to(drawn_set)
+    assert run(*shown("methods.md", "compare")[2], *TINY, "--keep-frames")[0] == 0
+    assert Path("results/frames.npz").stat().st_mode & 0o777 == 0o600
+    classifier = Pipeline(ModelFolder.open("results/dacnn"), Runtime()).classifier
+    scores = []
+    for eye, _ in Trial.load(Path("results/frames.npz")).examples:
+        classifier.crop(eye.pixels, eye.iris)
+        scores.append(classifier.read().score)
+    kept = json.loads(Path("results/dacnn.json").read_bytes())["scores"]
+    assert scores == pytest.approx(kept, abs=1e-6)
+    assert "another comparison" in run(*shown("methods.md", "compare")[2], *TINY, "--seed", 1)[2]
+
+
+# The three larger networks differ from `dnetpad` by a name, and need gigabytes.
+@pytest.mark.parametrize("name", ["edgepad", "dnetpad", "tlpad", "usach", "fraunhofer"])
+def test_each_network_trains_and_scores(name, run, drawn_set, tmp_path):
+    status, table, _ = run("compare", drawn_set, "--out", tmp_path, "--method", name, *TINY)
+    assert status == 0
+    assert [f"`{name}`", "scratch"] in [row[:2] for row in cells(table)]
+    result = json.loads((tmp_path / f"{name}.json").read_bytes())
+    assert result["frames_read"] >= 8
+    assert [0 <= score <= 1 for score in result["scores"]] == [True] * 10
+
+
+class Stripes:
+    """Stands in for `Examples` with attacks that any working method can learn."""
+
+    def __init__(self, eye):
+        self.eye = eye
+
+    def __getitem__(self, index):
+        noise = np.random.default_rng(index).normal(0, 2, self.eye.pixels.shape)
+        stripes = index % 2 * 30 * np.sin(np.arange(640) * 1.1)
+        pixels = (self.eye.pixels + noise + stripes).clip(0, 255).astype(np.uint8)
+        return self.eye._replace(pixels=pixels), "print" if index % 2 else "live"
+
+
+@pytest.fixture
+def training():
+    from edgepad_tools.compare.training import Training
+    from edgepad_tools.simulate.drawn import draw_eye
+
+    examples = Stripes(draw_eye(np.random.default_rng(0)))
+    return Training(examples, examples, 1e6, 12, imagenet=True, seed=0)
+
+
+@pytest.mark.parametrize("name", ["bsif", "regionalpad", "sidpad"])
+def test_each_hand_made_method_learns(name, training):
+    trained = pytest.importorskip(f"edgepad_tools.compare.methods.{name}").train(training)
+    verdicts = [trained.score(training.examples[index][0]) >= 0.5 for index in range(100, 104)]
+    assert verdicts == [False, True, False, True]
+
+
+def test_the_time_budget_ends_training(training):
+    from dataclasses import replace
+
+    _, is_attack = replace(training, cpu_seconds=1e-9, max_frames=1000).describe(id)
+    assert is_attack.tolist() == [False, True] * 4
+
+
+def test_weights_that_cannot_be_had_are_not_claimed(training):
+    from edgepad_tools.compare.neural import starting
+
+    def unreachable(pretrained):
+        if pretrained:
+            raise FileNotFoundError
+        return "random"
+
+    assert starting(training, "net", unreachable) == "random"
+    assert not training.tally["imagenet"]
+    assert starting(training, "net", bool) is True
+    assert training.tally["imagenet"]
+
+
+def test_examples_repeat_and_mix_real_attacks_with_simulated(repo):
+    samples = [s for s in read_labelled(repo / "samples") if s.attack in (None, "print")]
+    first, second = (Examples(samples, bundled_locator(), 0) for _ in range(2))
+    assert np.array_equal(first[5].eye.pixels, second[5].eye.pixels)
+    kinds = [first[index].kind for index in range(8)]
+    assert kinds[::2] == ["live"] * 4
+    assert kinds[1::2] == ["print", "print", "textured-lens", "print"]
+    assert "print" not in [first.without(["print"])[index].kind for index in (1, 3, 7)]
+
+
+def test_the_table_counts_ranks_and_keeps_names_as_text():
+    from edgepad_tools.compare.table import markdown
+
+    trial = Trial(["real"] * 4, [(None, kind) for kind in ("live", "live", "a|<b>", "print")])
+    results = [
+        Result(name=name, conditions="", latency_ms=2, size_bytes=3e6, scores=scores)
+        for name, scores in (("worse", [0.5, None, 0.1, 0.9]), ("better", [0, 0, 1, 0.4]))
+    ]
+    table = markdown(results, trial)
+    assert r"APCER a\|\<b\>" in table
+    assert [[row[0], *row[6:10]] for row in cells(table)[2:]] == [
+        ["`better`", "0/1", "1/1", "0/2", "25.0%"],
+        ["`worse`", "1/1", "0/1", "2/2", "75.0%"],
+    ]
+
+
+def test_the_committee_stops_where_more_voters_do_harm():
+    from edgepad_tools.compare.methods.bsif import best_committee
+
+    truth = np.array([1, 1, 0, 0])
+    votes = np.array([1 - truth, [0, 1, 0, 0], [1, 1, 1, 0], [1, 1, 0, 1], 1 - truth])
+    assert best_committee(votes, truth).tolist() == [1, 2, 3]
+
+
+def test_the_dacnn_penalty_tells_blurs_from_edges():
+    from edgepad_tools.compare.methods.dacnn import low_pass_share
+
+    laplacian = torch.tensor([[0.0, 1, 0], [1, -4, 1], [0, 1, 0]])
+    assert low_pass_share(laplacian[None, None]) < 0.05
+    assert low_pass_share(torch.ones(1, 1, 3, 3)) > 0.6
+
+
+def test_sid_descriptors_ignore_a_turn_but_not_a_move():
+    from edgepad_tools.compare.methods.sidpad import descriptors
+
+    image = cv2.blur(np.random.default_rng(0).integers(0, 256, (81, 81), np.uint8), (3, 3))
+    here, elsewhere = descriptors(image, np.array([40 + 40j, 20 + 60j]))
+    (turned,) = descriptors(np.rot90(image), np.array([40 + 40j]))
+    assert np.linalg.norm(here - turned) < 0.1 * np.linalg.norm(here - elsewhere)
