@@ -18,7 +18,7 @@ IMAGE_SUFFIXES = frozenset(
     {".png", ".bmp", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff"}
     | {".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".j2c", ".jpf", ".jpx"}
 )
-_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "JPEG2000")
+IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "JPEG2000")
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "I;16", "I;16B", "I;16L", "F")
 # Mean channel spread as a share of brightness. JPEG chroma noise on grey frames stays near 0.02.
 _COLOUR_SPREAD = 0.08
@@ -86,7 +86,7 @@ def _decode(image: ImageLike) -> NDArray[Any]:
         raise ImageError(f"got {type(image).__name__}; give a numpy array, encoded bytes or a path")
     source = image if isinstance(image, str | os.PathLike) else io.BytesIO(image)
     try:
-        with Image.open(source, formats=_FORMATS) as opened:
+        with Image.open(source, formats=IMAGE_FORMATS) as opened:
             check_size(*opened.size)
             ImageOps.exif_transpose(opened, in_place=True)
             return np.asarray(opened if opened.mode in _PLAIN_MODES else opened.convert("RGB"))

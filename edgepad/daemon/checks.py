@@ -21,7 +21,7 @@ from edgepad.daemon.site import STALL_S, Site
 from edgepad.decision import Decision, Reason
 from edgepad.errors import ImageError
 from edgepad.frame import Frame
-from edgepad.images import _FORMATS, MAX_PIXELS
+from edgepad.images import IMAGE_FORMATS, MAX_PIXELS
 
 MAX_BODY_BYTES = 16 << 20
 # A small file can decode to 12 bytes a pixel.
@@ -163,7 +163,7 @@ def _frame(body: bytes, options: Mapping[str, int]) -> Frame:
 
 def _refuse_huge(file: bytes) -> None:
     try:
-        width, height = Image.open(io.BytesIO(file), formats=_FORMATS).size
+        width, height = Image.open(io.BytesIO(file), formats=IMAGE_FORMATS).size
     except Exception:  # The decoder will say what is wrong with it.
         return
     if width * height > MAX_FILE_PIXELS:

@@ -26,7 +26,7 @@ def test_lossless_formats_give_the_same_pixels(drawn_eye, kind):
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "PPM", "JPEG2000"])
 @pytest.mark.parametrize("factor", [1, 4, 16, 256, 257])
 def test_deep_frames_are_scaled_not_clipped(drawn_eye, kind, factor):
-    deep = drawn_eye.astype(np.uint16) * factor
+    deep = drawn_eye.astype(np.int32 if kind == "PPM" else np.uint16) * factor
     assert np.array_equal(read_picture(encode(deep, kind)).pixels, drawn_eye)
 
 

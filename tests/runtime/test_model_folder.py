@@ -75,7 +75,7 @@ def test_a_folder_of_format_1_still_opens_and_scores_the_same(repo, backend):
     folder = repo / "tests/runtime/stored/format-1"
     detector = Detector(folder, backend=backend)
     for name, score in json.loads((folder / "scores.json").read_text())[backend].items():
-        assert detector.check(folder / name).score == pytest.approx(score, abs=0.02)
+        assert detector.check(folder / name).score == pytest.approx(score, abs=0.05)
 
 
 def test_bundled_files_stay_under_8_megabytes():

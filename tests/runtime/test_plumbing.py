@@ -16,7 +16,7 @@ def test_any_name_stays_text(name):
 
 def test_natural_order():
     names = ["1", "02", "10", "a", "Frame2", "frame10", "frame10b"]
-    assert sorted(names[::-1], key=natural_key) == names
+    assert sorted(set(names), key=natural_key) == names
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):

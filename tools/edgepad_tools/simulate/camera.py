@@ -44,11 +44,16 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
     if fault == "dark":
         dimming = between(0.015, 0.12) / level
         image, level = image * dimming, level * dimming
-    if fault is None and canvas.chance(0.2):
-        image = image + (image - blur(image, between(0.8, 2.5) * unit)) * between(0.3, 1.5)
+    if fault is None and canvas.chance(0.27):
+        image = image + (image - blur(image, between(0.8, 2.5) * unit)) * (
+            0.3 + 3 * between(0, 1) ** 2
+        )
 
     deviation = level * (between(0.04, 0.4) if fault == "noise" else 0.055 * between(0, 1) ** 2)
     image = image + deviation * canvas.grain(1.0 if canvas.chance(0.75) else between(1, 1.7))
+    if canvas.chance(0.15):  # The sensor's columns or rows differ a little in gain.
+        lines = canvas.grain(1000, 0.001) if canvas.chance(0.6) else canvas.grain(1, 1000)
+        image = image + lines * level * between(0, 0.025)
     if fault == "salt":
         share = between(0.03, 0.3) ** 2
         dice = canvas.rng.random(image.shape, np.float32)

@@ -43,6 +43,19 @@ def add_glints(canvas: Canvas, spots: Plane | None = None) -> None:
     canvas.image = canvas.image + glow
 
 
+def add_ghosts(canvas: Canvas, spots: Plane) -> None:
+    """Faint, shifted copies of the lamps, mirrored by the eye's lens and the camera's window."""
+    for _ in range(canvas.rng.integers(1, 4)):
+        matrix = cv2.getRotationMatrix2D(
+            canvas.pupil[:2], 180 * canvas.chance(0.5), canvas.between(0.5, 1.2)
+        )
+        matrix[:, 2] += canvas.rng.normal(0, 0.13, 2) * canvas.iris.r
+        ghost = blur(
+            cv2.warpAffine(spots, matrix, spots.shape[::-1]), canvas.between(0.8, 2) * canvas.unit
+        )
+        canvas.image = canvas.image + ghost * canvas.in_pupil * canvas.between(0.08, 0.6)
+
+
 def stroke(canvas: Canvas, plane: Plane, points: Plane, width: float, value: float = 1.0) -> None:
     """Draw a line through points given in iris radii from its centre; `width` is in units."""
     path = (points * canvas.iris.r + canvas.iris[:2]).round().astype(np.int32)

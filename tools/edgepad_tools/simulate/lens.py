@@ -26,12 +26,15 @@ def wear_lens(canvas: Canvas) -> None:
     cover = (between(0.35, 0.7) + between(0.12, 0.45) * design).clip(0, 1)
     cover, ring, rim = canvas.roll_up(lens, cover, ring, rim)
 
-    screen = _dot_screen(canvas)
+    resolved = canvas.chance(0.72)
+    screen = _dot_screen(canvas) if resolved else 0.5 + between(0, 0.1) * canvas.grain(1.5)
     level = canvas.iris_level
     # Ink is lit like the iris under it, and lashes and glints lie in front of it.
     in_front = below(canvas.image, min(level + 0.35, 0.97), 0.12) * canvas.opening
     lighting = 1 + between(0, 0.06) * canvas.grain(70 * canvas.unit)
-    inked = above(cover * ring, screen, between(0.15, 0.5)) * above(ring, 0.1, 0.2)
+    # Dots finer than the camera resolves blend into a continuous tone.
+    softness = between(0.15, 0.5) if resolved else between(0.5, 1)
+    inked = above(cover * ring, screen, softness) * above(ring, 0.1, 0.2)
     if canvas.chance(0.5):
         veil = level * between(0.7, 1.2) * lighting
         canvas.paint(veil, ring * in_front * (1 - canvas.in_pupil) * between(0.3, 0.8))

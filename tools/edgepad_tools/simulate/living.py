@@ -103,7 +103,8 @@ def _long_lashes(canvas: Canvas) -> None:
         path = np.c_[x + abs(length) * (sweep + between(-0.4, 0.4)) * along**2, y + length * along]
         glints.stroke(canvas, lashes, path, between(1, 4.5), between(0.4, 1))
     lashes = blur(lashes, between(0.6, 2.2) * canvas.unit)
-    canvas.paint(canvas.iris_level * (1.5 if canvas.chance(0.1) else 0.15), lashes)
+    # Real lashes are darker than the iris, but lighter than the pupil.
+    canvas.paint(canvas.iris_level * (1.5 if canvas.chance(0.1) else between(0.1, 0.6)), lashes)
 
 
 def _side_light(canvas: Canvas) -> None:
@@ -138,7 +139,10 @@ def _clear_lens(canvas: Canvas) -> None:
 def _other_lamps(canvas: Canvas) -> None:
     if canvas.chance(0.85):
         glints.remove_glints(canvas)
-    glints.add_glints(canvas)
+    spots = glints.lamps(canvas)
+    glints.add_glints(canvas, spots)
+    if canvas.chance(0.3):
+        glints.add_ghosts(canvas, spots)
 
 
 def _tear_line(canvas: Canvas) -> None:

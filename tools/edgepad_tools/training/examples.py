@@ -116,8 +116,8 @@ class ExampleMaker:
     def _cut(self, pixels: Grey, iris: Iris, rng: Generator) -> tuple[Grey, list[float]]:
         """Crop as if the locator were a little off, and sometimes the frame's edge were near."""
         x, y, r = iris
-        if rng.random() < 0.15:
-            left, top, right, bottom = (r * rng.uniform(0.9, 1.4, 4)).astype(int).tolist()
+        if rng.random() < 0.2:
+            left, top, right, bottom = (r * rng.uniform(0.75, 1.5, 4)).astype(int).tolist()
             left, top = max(int(x) - left, 0), max(int(y) - top, 0)
             pixels = pixels[top : int(y) + bottom, left : int(x) + right]
             x, y = x - left, y - top
