@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from edgepad import Detector, EdgepadError
+from edgepad.decision import ATTACK_KINDS
 from edgepad.model import BUNDLED, Head, ModelFolder
 from edgepad_tools.adapt.adaptation import best_fit
 from edgepad_tools.adapt.evidence import LIVE, Evidence
@@ -17,6 +18,8 @@ from edgepad_tools.adapt.refit import refit
 from edgepad_tools.adapt.site import assign_folds, read_site
 from edgepad_tools.export.folder import write_spec
 from edgepad_tools.labelled import Sample
+from edgepad_tools.simulate import simulate
+from edgepad_tools.simulate.drawn import draw_eye
 
 WITHOUT_TORCH = """
 import sys, edgepad.cli
@@ -33,7 +36,7 @@ def leaning(folder, to_live):
     return folder
 
 
-def test_a_lax_model_is_mended_for_both_back_ends_without_torch(shown, drawn_set, repo):
+def test_a_lax_model_is_mended_for_both_back_ends_without_torch(shown, drawn_set):
     lax = ModelFolder.open(leaning(Path("lax"), 12))
     Path("site-frames").symlink_to(drawn_set / "live")
     command = [sys.executable, "-c", WITHOUT_TORCH, *shown("adapt.md", "adapt")[0]]
@@ -45,12 +48,16 @@ def test_a_lax_model_is_mended_for_both_back_ends_without_torch(shown, drawn_set
     spec = ModelFolder.open("site-model").spec
     old_layer = replace(spec.head, weights=lax.spec.head.weights, bias=lax.spec.head.bias)
     assert replace(spec, name=lax.spec.name, head=old_layer) == lax.spec
-    attacks = list(repo.glob("samples/spoof/*/*.png"))
+    rng = np.random.default_rng(1)
+    attacks = [
+        simulate(eye, kind, rng, whole_frame=True, camera=False).pixels
+        for eye in (draw_eye(rng) for _ in range(4))
+        for kind in ATTACK_KINDS * 4
+    ]
     for backend in ("onnx", "tflite"):
         before, after = (Detector(model, backend=backend) for model in ("lax", "site-model"))
-        assert sum(after.check(a).is_live for a in attacks) < sum(
-            before.check(a).is_live for a in attacks
-        )
+        passed = [sum(model.check(a).is_live for a in attacks) for model in (before, after)]
+        assert passed[1] < passed[0]
         assert sum(after.check(path).is_live for path in drawn_set.rglob("*.png")) > 12
 
 
