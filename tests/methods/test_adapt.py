@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from edgepad import Detector, EdgepadError
 from edgepad.decision import ATTACK_KINDS
-from edgepad.model import BUNDLED, Head, ModelFolder
+from edgepad.model import BUNDLED, Head, Linear, ModelFolder
 from edgepad_tools.adapt.adaptation import best_fit
 from edgepad_tools.adapt.evidence import LIVE, Evidence
 from edgepad_tools.adapt.refit import refit
@@ -32,7 +32,10 @@ def leaning(folder, to_live):
     shutil.copytree(BUNDLED, folder)
     spec = ModelFolder.open(folder).spec
     bias = np.add(spec.head.bias, to_live * (np.array(spec.classes) == "live"))
-    write_spec(folder, replace(spec, head=replace(spec.head, bias=tuple(bias.tolist()))))
+    # The open-set score would stop most attacks whatever the logits said.
+    inert = Linear(((0.0,) * len(spec.head.weights[0]),), (0.1,))
+    head = replace(spec.head, bias=tuple(bias.tolist()), novelty=inert)
+    write_spec(folder, replace(spec, head=head))
     return folder
 
 
@@ -57,7 +60,7 @@ def test_a_lax_model_is_mended_for_both_back_ends_without_torch(shown, drawn_set
     for backend in ("onnx", "tflite"):
         before, after = (Detector(model, backend=backend) for model in ("lax", "site-model"))
         passed = [sum(model.check(a).is_live for a in attacks) for model in (before, after)]
-        assert passed[1] < passed[0]
+        assert passed[1] < passed[0] / 2
         assert sum(after.check(path).is_live for path in drawn_set.rglob("*.png")) > 12
 
 
