@@ -4,11 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from hypothesis import settings
 
 from edgepad import Detector
 from edgepad.images import read_picture
+from edgepad_tools.simulate import simulate
+from edgepad_tools.simulate.drawn import draw_eye
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -72,3 +76,19 @@ def edgepad():
 def drawn_eye(repo):
     """A frame that is `live` and needs no data set."""
     return read_picture(repo / "samples/live/drawn-1.png").pixels
+
+
+@pytest.fixture(scope="session")
+def drawn_set(tmp_path_factory):
+    """A labelled set of eight drawn people, each live and printed."""
+    folder, rng = tmp_path_factory.mktemp("set"), np.random.default_rng(0)
+    rows = ["path,label,attack,sensor,subject,iris_x,iris_y,iris_r,pupil_x,pupil_y,pupil_r"]
+    for person in range(8):
+        eye = draw_eye(rng)
+        printed = simulate(eye, "print", rng, whole_frame=True, camera=False)
+        circles = ",".join(map(str, (*eye.iris, *eye.pupil)))
+        for name, labels, frame in (("live", "live,", eye), ("print", "spoof,print", printed)):
+            cv2.imwrite(str(folder / f"{name}{person}.png"), frame.pixels)
+            rows.append(f"{name}{person}.png,{labels},<b>cam{person % 2},{person},{circles}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    return folder

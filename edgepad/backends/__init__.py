@@ -1,6 +1,5 @@
 """One small interface over onnxruntime and LiteRT."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -8,9 +7,6 @@ from numpy.typing import NDArray
 
 from edgepad.errors import EdgepadError
 from edgepad.model import BACKENDS
-
-# onnxruntime reads this when it is imported. Otherwise it stores a device id and uploads events.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 class Quantization(NamedTuple):

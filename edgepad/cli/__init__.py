@@ -1,11 +1,13 @@
 """The `edgepad` command. Each subcommand is a module with `configure(parser)` and `run(args)`."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import NamedTuple
 
 from edgepad import __version__
@@ -75,10 +77,20 @@ def _run(argv: list[str]) -> int:
 
     command = COMMANDS[chosen]
     try:
-        module = importlib.import_module(command.module)
+        module = _import(command.module)
         module.configure(subparsers.add_parser(chosen, description=command.summary))
         return int(module.run(parser.parse_args(argv)))
     except ModuleNotFoundError as error:
         if command.extra is None:
             raise
         raise missing_extra(error.name or "a package", command.extra) from error
+
+
+def _import(name: str) -> ModuleType:
+    """Imports make many objects and no garbage, so looking for any only slows the start."""
+    gc.disable()
+    try:
+        return importlib.import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -25,7 +25,8 @@ BEARER = {"Authorization": f"Bearer {TOKEN}"}
 def begin(daemon, text):
     client = Client(daemon.socket)
     client.connect()
-    client.sock.sendall(text.encode())
+    if text:  # A daemon that refuses the connection may have closed it already.
+        client.sock.sendall(text.encode())
     return client.sock
 
 

@@ -26,6 +26,7 @@ def test_field_frames(each_detector, data):
     cadavers = [d.is_live for s, d in found if s.attack == "cadaver"]
     others = [d.verdict for s, d in found if not s.is_live and s.attack != "cadaver"]
     assert np.mean(live) >= 0.9
+    assert np.mean([d.attack == s.attack for s, d in found if not s.is_live]) >= 0.8
     assert np.mean(cadavers) <= 0.25
     assert "live" not in others
     assert others.count("spoof") >= 0.9 * len(others)

@@ -83,10 +83,14 @@ def test_training_and_run_time_feed_equal_tensors_on_fine_stripes():
 def test_bad_calibration_fails_the_export(tmp_path):
     bundled, rng = ModelFolder.open(), np.random.default_rng(0)
     eye, network = draw_eye(rng), load_classifier(bundled)
-    validation = [simulate(eye, kind, rng) for kind in ["live", "textured-lens", "cadaver"] * 30]
+    validation = [simulate(eye, kind, rng) for kind in ["live", "print", "cadaver"] * 40]
+    # One channel gone wild in calibration leaves every other a few of its 256 levels.
+    wild = network.features[1]
+    wild.bias.data[0], spec = 500, bundled.spec
+    head = replace(spec.head, weights=[[0, *row[1:]] for row in spec.head.weights], novelty=None)
     black = [np.zeros((112, 112), np.uint8)]
     with pytest.raises(EdgepadError, match=r"more than 0\.5%"):
-        write_classifier(tmp_path, bundled.spec, network, black, validation, ["onnx"])
+        write_classifier(tmp_path, replace(spec, head=head), network, black, validation, ["onnx"])
 
 
 def test_float_weights_of_format_1_still_load(repo):

@@ -1,40 +1,22 @@
 import json
 
-import cv2
 import numpy as np
 import pytest
 
 from edgepad import Detector
 from edgepad.cli import main
 from edgepad.model import BUNDLED, ModelFolder
-from edgepad_tools.simulate import simulate
-from edgepad_tools.simulate.drawn import draw_eye
 
 torch = pytest.importorskip("torch")
-
-
-@pytest.fixture(scope="module")
-def labelled(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("set"), np.random.default_rng(0)
-    rows = ["path,label,attack,sensor,subject,iris_x,iris_y,iris_r,pupil_x,pupil_y,pupil_r"]
-    for person in range(8):
-        eye = draw_eye(rng)
-        printed = simulate(eye, "print", rng, whole_frame=True, camera=False)
-        circles = ",".join(map(str, (*eye.iris, *eye.pupil)))
-        for name, labels, frame in (("live", "live,", eye), ("print", "spoof,print", printed)):
-            cv2.imwrite(str(folder / f"{name}{person}.png"), frame.pixels)
-            rows.append(f"{name}{person}.png,{labels},<b>cam{person % 2},{person},{circles}")
-    (folder / "manifest.csv").write_text("\n".join(rows))
-    return folder
 
 
 def run(*arguments):
     return main([str(argument) for argument in arguments])
 
 
-def test_fine_tuning_ends_in_both_back_ends_and_a_card(labelled, tmp_path, drawn_eye):
+def test_fine_tuning_ends_in_both_back_ends_and_a_card(drawn_set, tmp_path, drawn_eye):
     out = tmp_path / "site"
-    assert run("train", labelled, "--out", out, "--start", BUNDLED, "--steps", 3) == 0
+    assert run("train", drawn_set, "--out", out, "--start", BUNDLED, "--steps", 3) == 0
     assert list(tmp_path.iterdir()) == [out]
     for backend in ("onnx", "tflite"):
         assert Detector(out, backend=backend).check(drawn_eye).is_live
@@ -45,17 +27,33 @@ def test_fine_tuning_ends_in_both_back_ends_and_a_card(labelled, tmp_path, drawn
     assert "| simulated `print` |" in card
 
 
-def test_one_seed_gives_one_model_from_scratch_with_a_new_locator(labelled, tmp_path, monkeypatch):
+def test_one_seed_gives_one_model_from_scratch_with_a_new_locator(drawn_set, tmp_path, monkeypatch):
     # After two steps every score is near 0.5, so int8 flips verdicts.
     monkeypatch.setattr("edgepad_tools.export.agreement.MAX_DISAGREEMENT", 1)
     options = ["--start", "scratch", "--steps", 2, "--locator-steps", 4, "--attacks", "real"]
     options += ["--backend", "onnx", "--name", "site", "--leave-out-sensor", "<b>cam1"]
     for name in "ab":
-        assert run("train", labelled, "--out", tmp_path / name, *options) == 0
+        assert run("train", drawn_set, "--out", tmp_path / name, *options) == 0
     first, second = (ModelFolder.open(tmp_path / name) for name in "ab")
     assert first.identity == second.identity
     assert first.spec.locator != ModelFolder.open().spec.locator
     assert "cam1" not in (first.path / "card.md").read_text()
+
+
+def test_an_imported_checkpoint_can_be_fine_tuned(drawn_set, tmp_path, monkeypatch, drawn_eye):
+    import timm
+
+    monkeypatch.setattr("edgepad_tools.export.agreement.MAX_DISAGREEMENT", 1)
+    architecture, onnx = "mobilenetv2_050", ["--backend", "onnx"]
+    torch.save(timm.create_model(architecture, num_classes=2).state_dict(), tmp_path / "best.pth")
+    options = ["--preset", "dnetpad", "--architecture", architecture, "--size", 64, 64, *onnx]
+    assert run("import", tmp_path / "best.pth", "--out", tmp_path / "theirs", *options) == 0
+    options = ["--start", tmp_path / "theirs", "--steps", 2, *onnx]
+    assert run("train", drawn_set, "--out", tmp_path / "tuned", *options) == 0
+    theirs, tuned = (ModelFolder.open(tmp_path / name).spec for name in ("theirs", "tuned"))
+    assert (tuned.crop, tuned.classifier.input) == (theirs.crop, theirs.classifier.input)
+    assert tuned.provenance.architecture == architecture
+    assert Detector(tmp_path / "tuned").check(drawn_eye).reason != "model-fault"
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
@@ -85,8 +83,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
     assert torch.equal(resumed, train(None))
 
 
-def test_export_quantizes_the_same_weights_again(labelled, tmp_path, drawn_eye, detector):
-    assert run("export", labelled, "--out", tmp_path / "again", "--backend", "onnx") == 0
+def test_export_quantizes_the_same_weights_again(drawn_set, tmp_path, drawn_eye, detector):
+    assert run("export", drawn_set, "--out", tmp_path / "again", "--backend", "onnx") == 0
     score = Detector(tmp_path / "again").check(drawn_eye).score
     assert score == pytest.approx(detector.check(drawn_eye).score, abs=0.05)
 
@@ -101,8 +99,8 @@ def test_export_quantizes_the_same_weights_again(labelled, tmp_path, drawn_eye, 
         (["--out", BUNDLED], "already exists"),
     ],
 )
-def test_a_mistake_is_named_and_leaves_nothing(labelled, tmp_path, capsys, options, message):
-    assert run("train", labelled, "--out", tmp_path / "model", "--steps", 1, *options) == 2
+def test_a_mistake_is_named_and_leaves_nothing(drawn_set, tmp_path, capsys, options, message):
+    assert run("train", drawn_set, "--out", tmp_path / "model", "--steps", 1, *options) == 2
     assert message in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
 

@@ -12,7 +12,7 @@ from edgepad.images import Grey
 from edgepad.model import BACKENDS
 from edgepad_tools.bench.figure import Figure, real_frames, share
 from edgepad_tools.eyes import load_eyes, read_named
-from edgepad_tools.simulate.camera import compress
+from edgepad_tools.simulate.camera import compress, low_pass
 from edgepad_tools.simulate.canvas import blur
 from edgepad_tools.training.validation import validation_cases
 
@@ -28,11 +28,6 @@ def _shrink(frame: Grey, factor: float, _: object) -> Grey:
     return np.asarray(small, np.uint8)
 
 
-def _low_pass(frame: Grey, cycles_a_pixel: float, _: object) -> Grey:
-    radius = np.hypot(np.fft.fftfreq(frame.shape[0])[:, None], np.fft.rfftfreq(frame.shape[1]))
-    return _pixels(np.fft.irfft2(np.fft.rfft2(frame) * (radius <= cycles_a_pixel), frame.shape))
-
-
 # Each harm with its strengths. The first is the mild one.
 HARMS: dict[str, tuple[Harm, Sequence[float]]] = {
     "blur": (lambda frame, sigma, _: blur(frame, sigma), (1, 2, 3, 5, 8)),
@@ -40,7 +35,10 @@ HARMS: dict[str, tuple[Harm, Sequence[float]]] = {
     "noise": (lambda frame, sigma, rng: _pixels(rng.normal(frame, sigma)), (3, 8, 15, 30)),
     "JPEG": (lambda frame, quality, _: compress(frame, int(quality)), (70, 30, 15, 5)),
     "downscaling": (_shrink, (1.33, 2, 3, 4)),
-    "low-pass": (_low_pass, (0.25, 0.15, 0.09, 0.05)),
+    "low-pass": (
+        lambda frame, cycles, _: _pixels(low_pass(frame, cycles)),
+        (0.25, 0.15, 0.09, 0.05),
+    ),
 }
 
 

@@ -34,7 +34,7 @@ def hold_out(models: Path, quick: bool) -> Iterator[Figure]:
     recipe = Recipe("holdout", start, IRIS_MOBILENET, "simulated", steps, 0, 0, ("onnx",))
     eyes, test = list(load_eyes(real_frames("train")[::stride])), real_frames("test")[::stride]
     targets = [eye for _, eye in load_eyes(test[::5])]
-    examples = make_examples(eyes, recipe, steps=2 * steps)
+    examples = make_examples(eyes, replace(recipe, steps=2 * steps))
     drawn_from = np.array([str(sample.sensor) for sample, _ in eyes])[examples.sources]
     sensors = sorted(set(drawn_from.tolist()))[: 1 if quick else None]
     caught, caught_by_classes = [], []

@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from edgepad import Detector, EdgepadError
+from edgepad.images import Grey
 from edgepad.model import BUNDLED
 from edgepad_tools.bench.figure import Figure
 from edgepad_tools.simulate.drawn import draw_eye
@@ -41,11 +42,16 @@ print(flush=True)
 _CAPTURE = [sys.executable, "-m", "edgepad", "capture", "--replay"]
 
 
-def measure(quick: bool) -> Iterator[Figure]:
-    count, rounds = (100, 1) if quick else (10_000, 3)
+def sample_frame() -> Grey:
     pixels = draw_eye(np.random.default_rng(0)).pixels
     if Detector().check(pixels).score is None:
         raise EdgepadError("the drawn eye is undecided, so it would not time every stage")
+    return pixels
+
+
+def measure(quick: bool) -> Iterator[Figure]:
+    count, rounds = (100, 1) if quick else (10_000, 3)
+    pixels = sample_frame()
     with tempfile.TemporaryDirectory() as name:
         for suffix in (".png", ".jpg"):
             original = Path(name, f"frame{suffix}")

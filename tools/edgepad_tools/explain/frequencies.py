@@ -12,6 +12,7 @@ from edgepad.images import Grey
 from edgepad_tools.charts import add_legend, new_chart
 from edgepad_tools.evaluate import metrics
 from edgepad_tools.explain.probe import Probe, View
+from edgepad_tools.simulate.camera import low_pass
 
 CLEAN, LOW_PASS, SALT_AND_PEPPER, GAUSSIAN = "clean", "low-pass", "salt-and-pepper", "gaussian"
 CUTOFFS = (10.0, 20.0, 30.0, 50.0, 70.0, 100.0)
@@ -52,12 +53,8 @@ def changes(
     A radius in the spectrum of a crop, resized to 224 or not, counts cycles across that crop.
     """
     yield Changed(CLEAN, 0, pixels)
-    height, width = pixels.shape
-    spectrum = np.fft.rfft2(pixels.astype(np.float32))
-    per_pixel = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))
-    cycles = per_pixel * 2 * (iris_radius + _MARGIN)
     for cutoff in cutoffs:
-        kept = np.fft.irfft2(spectrum * (cycles <= cutoff), (height, width))
+        kept = low_pass(pixels.astype(np.float32), cutoff / (2 * (iris_radius + _MARGIN)))
         yield Changed(LOW_PASS, cutoff, _greys(kept))
     draws = rng.random(pixels.shape, np.float32)
     for density in DENSITIES:

@@ -111,11 +111,18 @@ def _focus(canvas: Canvas, fault: str | None) -> tuple[Plane, float]:
             image, -1, (kernel.T if canvas.chance(0.5) else kernel) / kernel.sum()
         ), spread
     factor = max(2 * spread * unit, 1)
+    if fault == "ring":
+        return low_pass(image, 0.5 / factor), spread
     size = max(round(width / factor), 2), max(round(height / factor), 2)
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
-    # Lanczos rings as a sharp low-pass filter does.
-    smooth = cv2.INTER_LANCZOS4 if fault == "ring" else cv2.INTER_LINEAR
-    return cv2.resize(small, (width, height), interpolation=smooth), spread
+    return cv2.resize(small, (width, height)), spread
+
+
+def low_pass(image: Plane, cycles_a_pixel: float) -> Plane:
+    """An ideal filter, which rings at every edge."""
+    radius = np.hypot(np.fft.fftfreq(image.shape[0])[:, None], np.fft.rfftfreq(image.shape[1]))
+    spectrum = np.fft.rfft2(image) * (radius <= cycles_a_pixel)
+    return np.fft.irfft2(spectrum, image.shape).astype(np.float32)
 
 
 def to_pixels(image: Plane) -> Grey:

@@ -17,7 +17,7 @@ def remove_glints(canvas: Canvas) -> None:
 
 def lamps(canvas: Canvas) -> Plane:
     """Where a smooth, wet cornea would mirror 1 to 8 lamps."""
-    count = int(canvas.rng.choice((1, 1, 1, 2, 2, 2, 4, 6, 8)))
+    count = int(canvas.rng.choice((1, 1, 1, 2, 2, 2, 4, 6, 8, 8)))
     spread = canvas.between(0.06, 0.24) * canvas.iris.r * (count > 1)
     if count > 2 and canvas.chance(0.3):  # one lamp made of several diodes
         spread = canvas.between(0.03, 0.07) * canvas.iris.r
@@ -46,7 +46,7 @@ def add_glints(canvas: Canvas, spots: Plane | None = None) -> None:
 def add_ghosts(canvas: Canvas, spots: Plane) -> None:
     """Faint, shifted copies of the lamps, mirrored by the eye's lens and the camera's window."""
     for _ in range(canvas.rng.integers(1, 4)):
-        matrix = cv2.getRotationMatrix2D(
+        matrix: Plane = cv2.getRotationMatrix2D(
             canvas.pupil[:2], 180 * canvas.chance(0.5), canvas.between(0.5, 1.2)
         )
         matrix[:, 2] += canvas.rng.normal(0, 0.13, 2) * canvas.iris.r

@@ -14,7 +14,7 @@ from edgepad_tools.simulate.eyelids import move_lids
 
 def vary(canvas: Canvas) -> None:
     for probability, change in (
-        (0.10, _wide_eyed),
+        (0.13, _wide_eyed),
         (0.08, _squint),
         (0.45, _iris_tone),
         (0.30, _light_iris),

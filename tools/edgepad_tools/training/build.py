@@ -21,6 +21,7 @@ from edgepad_tools.training.recipe import (
     fit_classifier,
     fit_locator,
     make_examples,
+    starting_network,
 )
 from edgepad_tools.training.validation import validation_cases
 
@@ -32,8 +33,8 @@ GATES = Gates(
     min_brightness=15,
     max_brightness=235,
     min_usable_area=0.4,
-    max_blur=1.1,
-    max_noise=1.1,
+    max_blur=1.0,
+    max_noise=1.0,
     min_sharpness=0.1,
 )
 _NOVELTY_EXAMPLES = 10_000
@@ -44,6 +45,7 @@ def build_model(
 ) -> str:
     """Checkpoints go in `work`, and are resumed from. Returns the card."""
     training = recipe.select(training)
+    starting_network(recipe)  # A wrong name or no network connection should fail now, not later.
     locator = fit_locator(training, recipe, work) if recipe.locator_steps else recipe.base
     eyes, cases = eyes_of(training, locator), validation_cases(eyes_of(validation, locator))
     if not cases or not any(sample.is_live for sample, _ in eyes):

@@ -84,13 +84,21 @@ def input_shape(spec: Input) -> tuple[int, int, int, int]:
 
 def create_network(architecture: str, spec: Input, outputs: int, pretrained: bool = False) -> Any:
     """With no `outputs`, the network ends in its features."""
-    if architecture == IRIS_MOBILENET:
-        return IrisMobileNet(pretrained)
-    if not timm.is_model(architecture):
+    if architecture != IRIS_MOBILENET and not timm.is_model(architecture):
         raise ModelError(f"no architecture {architecture!r}; give {IRIS_MOBILENET} or a timm name")
-    return timm.create_model(
-        architecture, pretrained=pretrained, in_chans=len(spec.mean), num_classes=outputs
-    )
+    try:
+        if architecture == IRIS_MOBILENET:
+            return IrisMobileNet(pretrained)
+        return timm.create_model(
+            architecture, pretrained=pretrained, in_chans=len(spec.mean), num_classes=outputs
+        )
+    except Exception as error:  # The hub's client raises many types.
+        if not pretrained:
+            raise
+        raise ModelError(
+            f"cannot download ImageNet weights for {architecture} ({type(error).__name__}); "
+            "connect to huggingface.co, or use --start scratch"
+        ) from error
 
 
 def load_classifier(folder: ModelFolder) -> Any:

@@ -124,9 +124,9 @@ def eyes_of(samples: Sequence[Sample], locator: LocatorNetwork | ModelFolder | N
     return eyes
 
 
-def make_examples(eyes: Eyes, recipe: Recipe, steps: int | None = None) -> Examples:
+def make_examples(eyes: Eyes, recipe: Recipe) -> Examples:
     spec, crop = recipe.view
-    count = round((steps or recipe.steps) / _STEPS_AN_EXAMPLE)
+    count = round(recipe.steps / _STEPS_AN_EXAMPLE)
     count = min(max(count, 256), _MAX_EXAMPLE_BYTES // (spec.width * spec.height))
     cv2.setNumThreads(1)  # OpenCV's thread pool does not survive a fork.
     workers = min(os.cpu_count() or 1, torch.get_num_threads(), count // 2000)
@@ -134,20 +134,25 @@ def make_examples(eyes: Eyes, recipe: Recipe, steps: int | None = None) -> Examp
     return maker.make(count, recipe.seed, workers if workers > 1 else 0)
 
 
-def fit_classifier(examples: Examples, recipe: Recipe, checkpoint: Path | None) -> HeadedClassifier:
+def starting_network(recipe: Recipe) -> HeadedClassifier:
     torch.manual_seed(recipe.seed)
-    spec, rate = recipe.view[0], _LEARNING_RATE
-    if isinstance(recipe.start, Path):
-        base, rate = recipe.base, _FINE_TUNING_RATE
-        body = load_classifier(base)
-        if base.spec.head is None:
-            body.reset_classifier(0)
-        network = HeadedClassifier(body, spec, len(CLASSES))
-        if base.spec.head and base.spec.classes == CLASSES:
-            load_head(network, base.spec.head)
-    else:
+    spec = recipe.view[0]
+    if not isinstance(recipe.start, Path):
         body = create_network(recipe.architecture, spec, 0, pretrained=recipe.start == "imagenet")
-        network = HeadedClassifier(body, spec, len(CLASSES))
+        return HeadedClassifier(body, spec, len(CLASSES))
+    base = recipe.base
+    body = load_classifier(base)
+    if base.spec.head is None:
+        body.reset_classifier(0)
+    network = HeadedClassifier(body, spec, len(CLASSES))
+    if base.spec.head and base.spec.classes == CLASSES:
+        load_head(network, base.spec.head)
+    return network
+
+
+def fit_classifier(examples: Examples, recipe: Recipe, checkpoint: Path | None) -> HeadedClassifier:
+    network, spec = starting_network(recipe), recipe.view[0]
+    rate = _FINE_TUNING_RATE if isinstance(recipe.start, Path) else _LEARNING_RATE
     train_classifier(network, spec, examples, recipe.steps, rate, recipe.seed, checkpoint)
     # Kinds that it never saw must not be named, however the logits drift.
     unseen = np.setdiff1d(np.arange(len(CLASSES)), examples.labels)

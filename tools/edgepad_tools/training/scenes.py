@@ -21,7 +21,7 @@ from edgepad_tools.simulate.living import vary
 from edgepad_tools.simulate.oddities import clutter
 from edgepad_tools.training.networks import LOCATOR_INPUT, LOCATOR_STRIDE
 
-_KINDS = {"live": 0.24, "blink": 0.1, "shut": 0.08, "empty": 0.12, "print": 0.2}
+_KINDS = {"live": 0.2, "blink": 0.14, "shut": 0.08, "empty": 0.12, "print": 0.2}
 _KINDS |= {"display": 0.03, "textured-lens": 0.07, "artificial-eye": 0.06, "cadaver": 0.1}
 _SCENE_RADIUS = 56
 _THUMBNAIL_RADII = 7.0, 48.0
@@ -42,8 +42,8 @@ def stage_scene(eye: EyeImage, rng: Generator) -> Scene:
     if kind == "empty":
         canvas.image = clutter(rng, canvas.image.shape)
     elif kind in ("blink", "shut"):
-        lower = min(rng.uniform(0.3, 0.9), canvas.lids.lower)
-        gap = rng.uniform(0.6, 1.3) if kind == "blink" else rng.uniform(-0.1, 0.25)
+        lower = min(rng.uniform(0.25, 0.9), canvas.lids.lower)
+        gap = rng.uniform(0.25, 1.15) if kind == "blink" else rng.uniform(-0.1, 0.15)
         move_lids(canvas, Lids(min(gap - lower, canvas.lids.upper), lower))
     elif kind != "live":
         ATTACKS[kind](canvas)
