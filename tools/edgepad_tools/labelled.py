@@ -94,7 +94,9 @@ def _from_folder(folder: Path, split: str | None = None) -> Iterator[Sample]:
         elif child.is_dir() and name in _SPLITS and split is None:
             yield from _from_folder(child, _SPLITS[name])
         elif any(_images(child)):
-            logging.warning("left out %r: it is not under live/ or spoof/", str(child))
+            logging.getLogger(__name__).warning(
+                "left out %r: it is not under live/ or spoof/", str(child)
+            )
 
 
 def _images(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:

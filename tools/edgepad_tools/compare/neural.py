@@ -38,7 +38,9 @@ def starting(training: Training, name: str, create: Callable[[bool], Any]) -> to
         try:
             network = create(True)
         except (OSError, RuntimeError):
-            logging.warning("cannot download the weights of %s; training it from scratch", name)
+            logging.getLogger(__name__).warning(
+                "cannot download the weights of %s; training it from scratch", name
+            )
         else:
             training.tally["imagenet"] += 1
             return network
