@@ -17,12 +17,16 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 # Rebuilds the bundled model from EDGEPAD_DATA. The MALLOC settings stop glibc from handing
-# each freed tensor back to the kernel, which would cost a third of the time.
-model: .venv/installed-train
-	MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 OMP_NUM_THREADS=1 \
-	$(BIN)/edgepad train "$${EDGEPAD_DATA:?name the labelled set}" --out build/iris-pad \
-		--attacks simulated --steps 28000 --locator-steps 14000 --seed 0
-	rm -r models/edgepad_models/default
+# each freed tensor back to the kernel, which is slow.
+TRAIN := MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 OMP_NUM_THREADS=1 \
+	$(BIN)/edgepad train "$${EDGEPAD_DATA:?name the labelled set}" --attacks simulated
+
+build/first/iris-pad: | .venv/installed-train
+	$(TRAIN) --out $@ --steps 28000 --locator-steps 14000 --seed 0
+
+model: build/first/iris-pad
+	$(TRAIN) --out build/iris-pad --start $< --steps 7000 --seed 1
+	rm -r models/edgepad_models/default build/first
 	mv build/iris-pad models/edgepad_models/default
 
 $(BIN)/python:

@@ -66,7 +66,7 @@ def test_every_option_is_documented(page):
     drivers = [entry.load() for entry in registry.installed_drivers().values()]
     options = {name for kind in (*drivers, Supervision) for name in registry.option_names(kind)}
     assert [name for name in options if f"`{name}`" not in page("cameras")] == []
-    capture.configure(parser := argparse.ArgumentParser(add_help=False))
+    capture.configure(parser := argparse.ArgumentParser("capture", add_help=False))
     flags = re.findall(r"(?<=[\[( ])--?[a-z-]+", parser.format_usage())
     assert [flag for flag in flags if f"`{flag}" not in page("capture")] == []
 

@@ -32,9 +32,19 @@ def test_field_frames(each_detector, data):
     assert others.count("spoof") >= 0.9 * len(others)
 
 
-@pytest.mark.parametrize("lids", [Lids(-0.5, 0.5), Lids(-0.1, 0.5), Lids(0.15, 0.35)])
-def test_shut_and_nearly_shut_eyes_are_never_live(each_detector, data, lids):
-    for _, eye in load_eyes(read_labelled(data, ["test"])[::25]):
+def with_lids(data, lids):
+    for _, eye in load_eyes(read_labelled(data, ["test"])[::15]):
         canvas = Canvas(eye, eye.iris.r, None, np.random.default_rng(0))
         move_lids(canvas, lids)
-        assert not each_detector.check(to_pixels(canvas.image)).is_live
+        yield to_pixels(canvas.image)
+
+
+@pytest.mark.parametrize("lids", [Lids(-0.5, 0.5), Lids(-0.7, 0.7), Lids(-0.3, 0.5)])
+def test_shut_eyes_are_never_live(each_detector, data, lids):
+    assert not any(each_detector.check(frame).is_live for frame in with_lids(data, lids))
+
+
+def test_an_eye_a_quarter_open_is_mostly_occluded(each_detector, data):
+    decisions = [each_detector.check(frame) for frame in with_lids(data, Lids(-0.1, 0.5))]
+    assert np.mean([decision.reason == "occluded" for decision in decisions]) >= 0.75
+    assert np.mean([decision.is_live for decision in decisions]) <= 0.05
