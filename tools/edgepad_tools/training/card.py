@@ -28,7 +28,7 @@ def make_card(
         is_live = detector.check(eye.pixels).is_live
         wrong[simulated, kind != "live", kind].append(is_live != (kind == "live"))
     frames = Counter((sample.sensor or "unnamed", sample.is_live) for sample in training)
-    start = f"the model {recipe.base.identity}" if isinstance(recipe.start, Path) else recipe.start
+    start = recipe.base.identity if isinstance(recipe.start, Path) else recipe.start
     locator = f"trained for {recipe.locator_steps:,} steps"
     lines = [
         f"# {_code(detector.model)}",
