@@ -12,11 +12,11 @@ from edgepad.model import BACKENDS, Backend, Input
 from edgepad_tools.export import convert
 from edgepad_tools.export.folder import Graph
 from edgepad_tools.export.stem import take_pixels
-from edgepad_tools.export.tensors import to_tensor
+from edgepad_tools.export.tensors import input_shape, to_tensor
 
 
 def float_graph(network: Any, spec: Input, backend: Backend = "onnx") -> Graph:
-    shape = 1, len(spec.mean), spec.height, spec.width
+    shape = input_shape(spec)
     if backend == "onnx":
         return Graph("onnx", convert.to_onnx(network, shape), "NCHW")
     return Graph("tflite", convert.to_tflite(network, shape), "NHWC")

@@ -10,6 +10,10 @@ from edgepad.network import scaled_greys
 from edgepad_tools.export.convert import Tensor
 
 
+def input_shape(spec: Input) -> tuple[int, int, int, int]:
+    return 1, len(spec.mean), spec.height, spec.width
+
+
 def to_tensor(crops: Sequence[Grey], spec: Input, layout: str = "NCHW") -> Tensor:
     batch = np.stack(crops)
     planes = [table[batch] for table in scaled_greys(spec)]

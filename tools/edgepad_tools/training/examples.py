@@ -13,7 +13,7 @@ from tqdm import tqdm
 from edgepad.crop import crop_into
 from edgepad.decision import Iris
 from edgepad.images import Grey
-from edgepad.model import Crop, Input
+from edgepad.model import VIEW_FIELDS, Crop, Input
 from edgepad_tools.eyes import EyeImage
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate import PATCH_REACH, draw
@@ -76,7 +76,7 @@ class ExampleMaker:
         examples = Examples(
             np.empty((total, self._spec.height, self._spec.width), np.uint8),
             np.empty(total, np.int64),
-            np.empty((total, 4), np.float32),
+            np.empty((total, len(VIEW_FIELDS)), np.float32),
             np.empty(total, np.int64),
         )
         made = tqdm(

@@ -10,6 +10,7 @@ from torch import nn
 from edgepad.errors import ModelError
 from edgepad.locator import CELL_FIELDS
 from edgepad.model import VIEW_FIELDS, Crop, Input, ModelFolder
+from edgepad_tools.export.tensors import input_shape
 
 IRIS_MOBILENET = "edgepad-mobilenetv4"
 # Both networks take pixels as they are: the batch norm after the first convolution scales them.
@@ -76,10 +77,6 @@ class HeadedClassifier(nn.Module):
         self.body = body
         self.classes = nn.Linear(features, classes)
         self.view = nn.Linear(features, len(VIEW_FIELDS))
-
-
-def input_shape(spec: Input) -> tuple[int, int, int, int]:
-    return 1, len(spec.mean), spec.height, spec.width
 
 
 def create_network(architecture: str, spec: Input, outputs: int, pretrained: bool = False) -> Any:

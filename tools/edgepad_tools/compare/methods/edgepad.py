@@ -4,6 +4,7 @@ import torch
 
 from edgepad_tools.compare.neural import starting, train_classifier
 from edgepad_tools.compare.training import Trained, Training
+from edgepad_tools.export.tensors import input_shape
 from edgepad_tools.importing.folder import TorchClassifier
 from edgepad_tools.importing.recipe import Recipe
 from edgepad_tools.training import networks
@@ -15,6 +16,6 @@ def train(training: Training) -> Trained:
     body = starting(training, networks.IRIS_MOBILENET, networks.IrisMobileNet)
     network = torch.nn.Sequential(body, networks.HeadedClassifier(body, spec, 2).classes)
     recipe = Recipe(("live", "spoof"), "softmax", spec.mean, spec.std, crop)
-    classifier = TorchClassifier(network, recipe, networks.input_shape(spec)[1:])
+    classifier = TorchClassifier(network, recipe, input_shape(spec)[1:])
     optimizer = torch.optim.AdamW(network.parameters(), lr=1e-3)
     return train_classifier(training, classifier, optimizer, 32, schedule=one_cycle)
