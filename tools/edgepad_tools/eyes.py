@@ -29,12 +29,17 @@ class EyeImage(NamedTuple):
     mask: Grey | None = None
 
 
+def open_locator(model: str | os.PathLike[str] | None = None) -> Locator:
+    """That of a model folder, or the bundled one."""
+    folder = ModelFolder.open(model)
+    return Locator(open_network(folder, folder.spec.locator, Runtime()))
+
+
 def load_eyes(
     samples: Iterable[Sample], model: str | os.PathLike[str] | None = None
 ) -> Iterator[tuple[Sample, EyeImage]]:
     """Model-label what a sample lacks with `model`'s locator. Leave out frames with no iris."""
-    folder = ModelFolder.open(model)
-    locator = Locator(open_network(folder, folder.spec.locator, Runtime()))
+    locator = open_locator(model)
     for sample in samples:
         pixels = read_named(sample.path)
         if eye := label_eye(sample, pixels, locator.locate(pixels)):

@@ -12,15 +12,11 @@ from edgepad.images import Grey
 from edgepad.model import BACKENDS
 from edgepad_tools.bench.figure import Figure, real_frames, share
 from edgepad_tools.eyes import load_eyes, read_named
-from edgepad_tools.simulate.camera import compress, low_pass
+from edgepad_tools.simulate.camera import compress, low_pass, round_greys
 from edgepad_tools.simulate.canvas import blur
 from edgepad_tools.training.validation import validation_cases
 
 Harm = Callable[[Grey, float, np.random.Generator], Grey]
-
-
-def _pixels(values: np.ndarray) -> Grey:
-    return values.round().clip(0, 255).astype(np.uint8)
 
 
 def _shrink(frame: Grey, factor: float, _: object) -> Grey:
@@ -31,12 +27,12 @@ def _shrink(frame: Grey, factor: float, _: object) -> Grey:
 # Each harm with its strengths. The first is the mild one.
 HARMS: dict[str, tuple[Harm, Sequence[float]]] = {
     "blur": (lambda frame, sigma, _: blur(frame, sigma), (1, 2, 3, 5, 8)),
-    "darkness": (lambda frame, gain, _: _pixels(frame * gain), (0.6, 0.3, 0.15, 0.08)),
-    "noise": (lambda frame, sigma, rng: _pixels(rng.normal(frame, sigma)), (3, 8, 15, 30)),
+    "darkness": (lambda frame, gain, _: round_greys(frame * gain), (0.6, 0.3, 0.15, 0.08)),
+    "noise": (lambda frame, sigma, rng: round_greys(rng.normal(frame, sigma)), (3, 8, 15, 30)),
     "JPEG": (lambda frame, quality, _: compress(frame, int(quality)), (70, 30, 15, 5)),
     "downscaling": (_shrink, (1.33, 2, 3, 4)),
     "low-pass": (
-        lambda frame, cycles, _: _pixels(low_pass(frame, cycles)),
+        lambda frame, cycles, _: round_greys(low_pass(frame, cycles)),
         (0.25, 0.15, 0.09, 0.05),
     ),
 }

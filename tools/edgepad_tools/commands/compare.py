@@ -59,10 +59,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _compare(args: argparse.Namespace) -> int:
     from edgepad_tools.compare.contest import Contest
-    from edgepad_tools.compare.examples import bundled_locator
     from edgepad_tools.compare.table import markdown
     from edgepad_tools.compare.training import MIN_FRAMES
     from edgepad_tools.compare.trial import MAX_FRAMES, Trial
+    from edgepad_tools.eyes import open_locator
     from edgepad_tools.labelled import read_labelled
     from edgepad_tools.training.splits import split_by_person
 
@@ -74,7 +74,7 @@ def _compare(args: argparse.Namespace) -> int:
         raise EdgepadError("give a --seed from 0 to 4294967295")
     models = [(path, ModelFolder.open(path)) for path in args.model or [None]]
     splits = split_by_person(read_labelled(args.set, None, args.root))
-    locator, kept = bundled_locator(), args.out / KEPT_FRAMES
+    locator, kept = open_locator(), args.out / KEPT_FRAMES
     args.out.mkdir(parents=True, exist_ok=True)
     if args.keep_frames and kept.exists():
         trial = Trial.load(kept)

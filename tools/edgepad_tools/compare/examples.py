@@ -6,13 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from edgepad.backends import Runtime
 from edgepad.decision import ATTACK_KINDS
 from edgepad.errors import EdgepadError
 from edgepad.images import Grey
 from edgepad.locator import Locator
-from edgepad.model import ModelFolder
-from edgepad.network import open_network
 from edgepad_tools.evaluate.metrics import UNSPECIFIED
 from edgepad_tools.eyes import EyeImage, label_eye, read_named
 from edgepad_tools.labelled import Sample
@@ -67,11 +64,6 @@ class Examples:
         raise EdgepadError(
             f"found no iris in frames such as {samples[0].path}; give infrared frames of an eye"
         )
-
-
-def bundled_locator() -> Locator:
-    folder = ModelFolder.open()
-    return Locator(open_network(folder, folder.spec.locator, Runtime()))
 
 
 def located(pixels: Grey, locator: Locator) -> EyeImage:

@@ -12,7 +12,7 @@ from edgepad.images import Grey
 from edgepad_tools.charts import add_legend, new_chart
 from edgepad_tools.evaluate import metrics
 from edgepad_tools.explain.probe import Probe, View
-from edgepad_tools.simulate.camera import low_pass
+from edgepad_tools.simulate.camera import low_pass, round_greys
 
 CLEAN, LOW_PASS, SALT_AND_PEPPER, GAUSSIAN = "clean", "low-pass", "salt-and-pepper", "gaussian"
 CUTOFFS = (10.0, 20.0, 30.0, 50.0, 70.0, 100.0)
@@ -55,14 +55,14 @@ def changes(
     yield Changed(CLEAN, 0, pixels)
     for cutoff in cutoffs:
         kept = low_pass(pixels.astype(np.float32), cutoff / (2 * (iris_radius + _MARGIN)))
-        yield Changed(LOW_PASS, cutoff, _greys(kept))
+        yield Changed(LOW_PASS, cutoff, round_greys(kept))
     draws = rng.random(pixels.shape, np.float32)
     for density in DENSITIES:
         specked = np.where(draws < density, 255 * (draws < density / 2), pixels)
-        yield Changed(SALT_AND_PEPPER, density, _greys(specked))
+        yield Changed(SALT_AND_PEPPER, density, round_greys(specked))
     noise = rng.standard_normal(pixels.shape, np.float32)
     for deviation in DEVIATIONS:
-        yield Changed(GAUSSIAN, deviation, _greys(pixels + deviation * noise))
+        yield Changed(GAUSSIAN, deviation, round_greys(pixels + deviation * noise))
 
 
 def measure_changes(
@@ -113,7 +113,3 @@ def _outcomes(
         clean = tdr.rate.count if change == CLEAN else clean
         drop = 1 - tdr.rate.count / clean if clean else None
         yield Outcome(probe.detector.model, change, level, tdr, drop, counts.apcer, counts.bpcer)
-
-
-def _greys(values: np.ndarray) -> Grey:
-    return np.rint(values).clip(0, 255).astype(np.uint8)

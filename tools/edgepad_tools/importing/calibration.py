@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from edgepad_tools.compare.examples import Examples, bundled_locator
+from edgepad_tools.compare.examples import Examples
+from edgepad_tools.eyes import open_locator
 from edgepad_tools.importing.folder import Calibration
 from edgepad_tools.importing.graphs import Shape
 from edgepad_tools.importing.recipe import Recipe
@@ -14,7 +15,7 @@ _RANGE_FRAMES, _HELD_OUT_FRAMES = 64, 200
 
 def calibration_crops(data: Path, recipe: Recipe, shape: Shape) -> Calibration:
     """Live frames and attacks in turn, from `train` for the ranges and from `val` for the check."""
-    splits, locator = split_by_person(read_labelled(data)), bundled_locator()
+    splits, locator = split_by_person(read_labelled(data)), open_locator()
     ranges, held_out = (Examples(splits[name], locator, seed=0) for name in ("train", "val"))
     return Calibration(
         [recipe.view(ranges[index].eye, shape) for index in range(_RANGE_FRAMES)],

@@ -129,6 +129,11 @@ def to_pixels(image: Plane) -> Grey:
     return np.asarray(cv2.convertScaleAbs(image.clip(0, 1), alpha=255), np.uint8)
 
 
+def round_greys(values: Plane) -> Grey:
+    """For values that already run from 0 to 255."""
+    return np.rint(values).clip(0, 255).astype(np.uint8)
+
+
 def compress(pixels: Grey, quality: int) -> Grey:
     encoded = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE), np.uint8)
