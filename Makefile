@@ -14,6 +14,7 @@ test: .venv/installed-$(EXTRAS)
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 # Rebuilds the bundled model from EDGEPAD_DATA. The MALLOC settings stop glibc from handing

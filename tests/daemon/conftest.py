@@ -6,7 +6,7 @@ from shutil import which
 
 import pytest
 
-from edgepad_tools.rig.daemon import Daemon, Listener
+from tests.rig.daemon import Daemon, Listener
 
 
 @pytest.fixture

@@ -1,5 +1,5 @@
-from edgepad_tools.bench import presentations, soak
-from edgepad_tools.rig.peers import MOSQUITTO
+from benchmarks import presentations, soak
+from tests.rig.peers import MOSQUITTO
 
 
 def test_a_short_soak_gives_no_false_or_repeated_live(repo, monkeypatch, program):

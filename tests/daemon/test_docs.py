@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from edgepad.daemon import config
-from edgepad_tools.rig import wait_for
+from tests.rig import wait_for
 
 
 @pytest.fixture

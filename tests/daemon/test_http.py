@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from edgepad.daemon.broadcast import MAX_LISTENERS
 from edgepad.daemon.checks import MAX_BODY_BYTES, MAX_PENDING, MAX_PENDING_BYTES
 from edgepad.daemon.listeners import MAX_CONNECTIONS
-from edgepad_tools.rig import wait_for
-from edgepad_tools.rig.daemon import Client, Listener
-from edgepad_tools.rig.peers import free_port
+from tests.rig import wait_for
+from tests.rig.daemon import Client, Listener
+from tests.rig.peers import free_port
 
 TOKEN = "0123456789abcdef"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}

@@ -8,7 +8,7 @@ import pytest
 from edgepad.outputs.log import DecisionLog
 from edgepad.outputs.output import MAX_WAITING
 from edgepad.outputs.settings import LogSettings
-from edgepad_tools.rig import wait_for
+from tests.rig import wait_for
 
 LOG = '[log]\npath = "log"\n'
 TINY = "/v1/check?width=1&height=1"

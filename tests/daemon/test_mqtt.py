@@ -12,8 +12,8 @@ from edgepad.outputs.events import CameraStatus, Presented
 from edgepad.outputs.mqtt import Mqtt
 from edgepad.outputs.settings import MqttSettings
 from edgepad.presentations import Policy, Presentations
-from edgepad_tools.rig import wait_for
-from edgepad_tools.rig.peers import MOSQUITTO, Broker, Subscriber
+from tests.rig import wait_for
+from tests.rig.peers import MOSQUITTO, Broker, Subscriber
 
 pytestmark = pytest.mark.skipif(not MOSQUITTO, reason="mosquitto is not installed")
 

@@ -4,8 +4,8 @@ import cv2
 import osdp
 import pytest
 
-from edgepad_tools.rig import wait_for
-from edgepad_tools.rig.peers import Controller
+from tests.rig import wait_for
+from tests.rig.peers import Controller
 
 KEY = bytes(range(16))
 QUIET, LIVE, SPOOF, FAULT = b"\0\0\0", b"\1\0\0", b"\0\1\0", b"\0\0\1"

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from edgepad.images import read_picture
-from edgepad_tools.rig import wait_for
-from edgepad_tools.rig.peers import free_port
+from tests.rig import wait_for
+from tests.rig.peers import free_port
 
 TOKEN = "0123456789abcdef"
 FLAGS = (

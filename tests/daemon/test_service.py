@@ -11,8 +11,8 @@ import pytest
 
 from edgepad.daemon import journal
 from edgepad.model import BUNDLED
-from edgepad_tools.rig import wait_for
-from edgepad_tools.rig.daemon import Client
+from tests.rig import wait_for
+from tests.rig.daemon import Client
 
 # Runs the daemon with a model that blocks while the file `block` exists.
 BLOCKABLE = """

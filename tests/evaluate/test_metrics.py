@@ -9,8 +9,8 @@ from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 from edgepad.errors import EdgepadError
-from edgepad_tools.evaluate.metrics import MAX_GROUPS, measure, wilson
 from edgepad_tools.evaluate.scores import on_field_scale
+from edgepad_tools.metrics import MAX_GROUPS, measure, wilson
 
 score = st.one_of(st.sampled_from([0, 0.25, 0.5, 1, math.nan]), st.floats(0, 1))
 one_class = st.lists(score, min_size=1, max_size=60)

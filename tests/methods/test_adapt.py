@@ -16,8 +16,8 @@ from edgepad_tools.adapt.adaptation import best_fit
 from edgepad_tools.adapt.evidence import LIVE, Evidence
 from edgepad_tools.adapt.refit import refit
 from edgepad_tools.adapt.site import assign_folds, read_site
-from edgepad_tools.export.folder import write_spec
 from edgepad_tools.labelled import Sample
+from edgepad_tools.packaging.folder import write_spec
 from edgepad_tools.simulate import simulate
 from edgepad_tools.simulate.drawn import draw_eye
 

@@ -12,9 +12,9 @@ from edgepad.backends import Runtime
 from edgepad.model import ModelFolder
 from edgepad.pipeline import Pipeline
 from edgepad_tools.compare.catalogue import METHODS
-from edgepad_tools.compare.examples import Examples
 from edgepad_tools.compare.results import Result
 from edgepad_tools.compare.trial import Trial
+from edgepad_tools.examples import TrainingCrops
 from edgepad_tools.eyes import open_locator
 from edgepad_tools.labelled import read_labelled
 
@@ -83,7 +83,7 @@ def test_each_network_trains_and_scores(name, run, drawn_set, tmp_path):
 
 
 class Stripes:
-    """Stands in for `Examples` with attacks that any working method can learn."""
+    """Stands in for `TrainingCrops` with attacks that any working method can learn."""
 
     def __init__(self, eye):
         self.eye = eye
@@ -134,7 +134,7 @@ def test_weights_that_cannot_be_had_are_not_claimed(training):
 
 def test_examples_repeat_and_mix_real_attacks_with_simulated(repo):
     samples = [s for s in read_labelled(repo / "samples") if s.attack in (None, "print")]
-    first, second = (Examples(samples, open_locator(), 0) for _ in range(2))
+    first, second = (TrainingCrops(samples, open_locator(), 0) for _ in range(2))
     assert np.array_equal(first[5].eye.pixels, second[5].eye.pixels)
     kinds = [first[index].kind for index in range(8)]
     assert kinds[::2] == ["live"] * 4

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from benchmarks.accuracy import overlap
 from edgepad.locator import Lids
-from edgepad_tools.bench.accuracy import overlap
 from edgepad_tools.eyes import load_eyes
 from edgepad_tools.labelled import read_labelled
 from edgepad_tools.simulate.camera import to_pixels

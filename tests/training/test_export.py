@@ -8,12 +8,12 @@ from edgepad import Detector, EdgepadError  # noqa: E402
 from edgepad.backends import Runtime  # noqa: E402
 from edgepad.model import Input, ModelFolder  # noqa: E402
 from edgepad.pipeline import Pipeline  # noqa: E402
-from edgepad_tools.export import convert  # noqa: E402
-from edgepad_tools.export.folder import Graph, copy_network, write_network, write_spec  # noqa: E402
-from edgepad_tools.export.graphs import float_graph, int8_graph  # noqa: E402
-from edgepad_tools.export.model import write_classifier  # noqa: E402
-from edgepad_tools.export.stem import take_pixels  # noqa: E402
-from edgepad_tools.export.tensors import to_tensor  # noqa: E402
+from edgepad_tools.packaging import convert  # noqa: E402
+from edgepad_tools.packaging.folder import Graph, copy_network, write_network, write_spec  # noqa: E402
+from edgepad_tools.packaging.graphs import float_graph, int8_graph  # noqa: E402
+from edgepad_tools.packaging.model import write_classifier  # noqa: E402
+from edgepad_tools.packaging.stem import take_pixels  # noqa: E402
+from edgepad_tools.packaging.tensors import to_tensor  # noqa: E402
 from edgepad_tools.simulate import simulate  # noqa: E402
 from edgepad_tools.simulate.drawn import draw_eye  # noqa: E402
 from edgepad_tools.training.networks import load_classifier  # noqa: E402

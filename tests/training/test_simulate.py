@@ -13,7 +13,7 @@ from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate import ATTACKS, simulate
 from edgepad_tools.simulate.canvas import Canvas
 from edgepad_tools.simulate.drawn import draw_eye
-from edgepad_tools.training.splits import split_by_person
+from edgepad_tools.splits import split_by_person
 
 EYE = draw_eye(np.random.default_rng(0))
 kinds, seeds = st.sampled_from(["live", *ATTACKS]), st.integers(0, 2**32)

@@ -12,7 +12,8 @@ from edgepad.errors import EdgepadError
 from edgepad.images import IMAGE_SUFFIXES
 from edgepad.text import natural_key
 from edgepad_tools.listed_paths import ListedPaths
-from edgepad_tools.tables import BLANKS, Table, first_spellings, number, slug
+from edgepad_tools.names import first_spellings, slug
+from edgepad_tools.tables import BLANKS, Table, number
 
 MANIFEST = "manifest.csv"
 

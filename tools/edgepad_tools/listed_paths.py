@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path, PureWindowsPath
 
-from edgepad_tools.tables import fold
+from edgepad_tools.names import fold
 
 _TELLING_PARTS = 16
 

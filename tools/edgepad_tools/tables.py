@@ -1,15 +1,15 @@
-"""Reads lists and score files as people and spreadsheets save them."""
+"""Delimited text, as people and spreadsheets save it."""
 
 import csv
 import io
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import dropwhile, islice
 from pathlib import Path
 
 from edgepad.errors import EdgepadError
+from edgepad_tools.names import slug
 
 MAX_BYTES = 1 << 30
 MAX_ROWS = 10_000_000
@@ -105,36 +105,12 @@ class Table:
             raise self.error(line + 1, f"{error}; mend the quotes in this row") from None
 
 
-def fold(text: str) -> str:
-    """One spelling whatever the letter case, or the way that accents are stored."""
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-def slug(text: str) -> str:
-    """One spelling for `Textured Lens`, `textured_lens` and `textured-lens`."""
-    return "-".join(fold(text).rstrip(".").replace("_", " ").replace("-", " ").split())
-
-
-def first_spellings() -> Callable[[str], str]:
-    """A function that spells each name as it was first spelt, so that no group splits in two."""
-    seen: dict[str, str] = {}
-    return cache(lambda name: seen.setdefault(slug(name), name))
-
-
 def number(cell: str) -> float:
     """Takes a decimal comma too: no score or pixel position has a thousands separator."""
     try:
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         raise ValueError(f"{cell!r} is not a number; write one such as 0.25") from None
-
-
-def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
-    """Say before a long job, not after it, that its result has nowhere safe to go."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise EdgepadError(f"cannot write {path}; name a file in a folder that exists")
-    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
-        raise EdgepadError(f"{path} is also an input; name another file to write")
 
 
 def csv_bytes(rows: Iterable[Sequence[object]]) -> bytes:

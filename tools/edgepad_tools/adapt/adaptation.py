@@ -14,9 +14,9 @@ from edgepad.model import ModelFolder, ModelSpec
 from edgepad_tools.adapt.evidence import LIVE, VARIED, Evidence, gather
 from edgepad_tools.adapt.refit import refit
 from edgepad_tools.adapt.site import assign_folds
-from edgepad_tools.evaluate.metrics import Rate
-from edgepad_tools.export.folder import copy_network, copy_weights, write_spec
 from edgepad_tools.labelled import Sample
+from edgepad_tools.metrics import Rate
+from edgepad_tools.packaging.folder import copy_network, copy_weights, write_spec
 
 _STIFFNESS = 1e-4
 # How much the attacks weigh in the fit, where the live frames and their variants weigh 1 each.

@@ -16,9 +16,9 @@ from edgepad.detector import Detector
 from edgepad.images import Grey
 from edgepad.model import ModelFolder, ModelSpec
 from edgepad.network import Network, open_network
-from edgepad_tools.evaluate.metrics import UNSPECIFIED
 from edgepad_tools.eyes import EyeImage, load_eyes
 from edgepad_tools.labelled import Sample
+from edgepad_tools.metrics import UNSPECIFIED
 from edgepad_tools.simulate import ATTACKS, PATCH_REACH, simulate
 
 LIVE = "live"

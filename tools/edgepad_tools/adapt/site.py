@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold
 from edgepad.cameras.recordings import walk
 from edgepad.errors import EdgepadError
 from edgepad_tools.labelled import MANIFEST, Sample, is_live_label, read_labelled
-from edgepad_tools.tables import slug
+from edgepad_tools.names import slug
 
 FOLDS = 5
 _FOR_MEASURING = ("test", "field")

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from edgepad_tools.bench.figure import Figure
-from edgepad_tools.commands.adapt import EXIT_REFUSED
 from edgepad_tools.simulate.drawn import draw_eye
 
 _ADAPT_AND_COST = """
@@ -33,7 +32,7 @@ def measure(quick: bool) -> Iterator[Figure]:
             done = subprocess.run(command, capture_output=True, text=True)
             seconds = time.perf_counter() - start
         # A refusal comes after all of the work, so it is timed too.
-        if done.returncode not in (0, EXIT_REFUSED) or "ACER" not in done.stdout:
+        if "ACER" not in done.stdout or "Traceback" in done.stderr:
             raise RuntimeError(done.stderr)
         cpu_seconds, kilobytes = map(float, done.stdout.split()[-2:])
         work = f"adapt, {count} frames of 640x480"

@@ -17,8 +17,8 @@ from edgepad.images import Grey
 from edgepad.model import ModelFolder
 from edgepad.network import open_network
 from edgepad_tools.bench.figure import Figure
-from edgepad_tools.export import convert
-from edgepad_tools.export.graphs import float_graph
+from edgepad_tools.packaging import convert
+from edgepad_tools.packaging.graphs import float_graph
 from edgepad_tools.simulate.drawn import draw_eye
 from edgepad_tools.training.networks import load_classifier
 

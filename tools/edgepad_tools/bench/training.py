@@ -13,7 +13,7 @@ from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate.drawn import draw_eye
 from edgepad_tools.training.classifier import BATCH
 from edgepad_tools.training.networks import IRIS_MOBILENET
-from edgepad_tools.training.recipe import Recipe, fit_classifier, make_examples
+from edgepad_tools.training.recipe import TrainingRecipe, fit_classifier, make_examples
 
 
 def measure(quick: bool) -> Iterator[Figure]:
@@ -22,7 +22,9 @@ def measure(quick: bool) -> Iterator[Figure]:
     rng = np.random.default_rng(0)
     eyes = [(Sample(Path("drawn"), is_live=True), draw_eye(rng)) for _ in range(8)]
     for steps in (2,) if quick else (60, 600):
-        recipe = Recipe("bench", "scratch", IRIS_MOBILENET, "simulated", steps, 0, 0, ("onnx",))
+        recipe = TrainingRecipe(
+            "bench", "scratch", IRIS_MOBILENET, "simulated", steps, 0, 0, ("onnx",)
+        )
         start = process_time()
         examples = make_examples(eyes, recipe)
         simulated = process_time()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from edgepad.errors import EdgepadError
 from edgepad.model import BACKENDS, ModelFolder
+from edgepad_tools.commands import options
 from edgepad_tools.compare.catalogue import METHODS
-from edgepad_tools.evaluate import options
 
 KEPT_FRAMES = "frames.npz"
 
@@ -64,7 +64,7 @@ def _compare(args: argparse.Namespace) -> int:
     from edgepad_tools.compare.trial import MAX_FRAMES, Trial
     from edgepad_tools.eyes import open_locator
     from edgepad_tools.labelled import read_labelled
-    from edgepad_tools.training.splits import split_by_person
+    from edgepad_tools.splits import split_by_person
 
     if args.max_frames < MIN_FRAMES or not 10 <= args.simulated <= MAX_FRAMES:
         raise EdgepadError(

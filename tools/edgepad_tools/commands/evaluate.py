@@ -9,14 +9,16 @@ from pathlib import Path
 from edgepad.cli.options import add_runtime_options
 from edgepad.errors import EdgepadError
 from edgepad.text import for_terminal
-from edgepad_tools.evaluate import metrics, options, summary
+from edgepad_tools import metrics
+from edgepad_tools.commands import options
+from edgepad_tools.commands.options import check_output
+from edgepad_tools.evaluate import summary
 from edgepad_tools.evaluate.exports import FORMS, write_scores
 from edgepad_tools.evaluate.score_files import read_scores
 from edgepad_tools.evaluate.scores import Scores
 from edgepad_tools.evaluate.scoring import Recipe, local_executor, score_samples
 from edgepad_tools.evaluate.submission import run_submission
 from edgepad_tools.labelled import MANIFEST, Sample
-from edgepad_tools.tables import check_output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -13,11 +13,11 @@ from edgepad.images import IMAGE_SUFFIXES, read_picture
 from edgepad.model import ModelFolder
 from edgepad.text import for_terminal
 from edgepad_tools.charts import render
-from edgepad_tools.evaluate import options
+from edgepad_tools.commands import options
+from edgepad_tools.commands.options import check_output
 from edgepad_tools.evaluate.summary import Sheet, percent, point_cell
 from edgepad_tools.explain import frequencies
 from edgepad_tools.explain.probe import Probe, views
-from edgepad_tools.tables import check_output
 
 _PICTURE_FORMATS = ("png", "svg", "pdf")
 

@@ -17,9 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from edgepad_tools.export.folder import copy_network
-    from edgepad_tools.export.model import CALIBRATION_FRAMES, write_classifier
     from edgepad_tools.eyes import load_eyes
+    from edgepad_tools.packaging.folder import copy_network
+    from edgepad_tools.packaging.model import CALIBRATION_FRAMES, write_classifier
     from edgepad_tools.training.examples import CLASSES, ExampleMaker
     from edgepad_tools.training.networks import load_classifier
     from edgepad_tools.training.validation import validation_cases

@@ -11,13 +11,13 @@ from edgepad.errors import EdgepadError
 from edgepad.files import new_folder
 from edgepad.model import BACKENDS, Crop
 from edgepad.text import for_terminal
-from edgepad_tools.evaluate.options import count
+from edgepad_tools.commands.options import count
 from edgepad_tools.importing.calibration import calibration_crops
-from edgepad_tools.importing.folder import TorchClassifier, write_model
 from edgepad_tools.importing.graphs import MAX_SIDE, read_graph
-from edgepad_tools.importing.recipe import PRESETS, Recipe
 from edgepad_tools.labelled import is_live_label
-from edgepad_tools.tables import slug
+from edgepad_tools.names import slug
+from edgepad_tools.packaging.convention import PRESETS, Convention
+from edgepad_tools.packaging.foreign import TorchClassifier, write_model
 
 # Protocol buffers, and so ONNX, stop at 2 GB.
 MAX_BYTES = 2 << 30
@@ -53,7 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    recipe = _recipe(args)
+    convention = _convention(args)
     if args.file.stat().st_size > MAX_BYTES:
         raise EdgepadError(f"{args.file} is over {MAX_BYTES >> 30} GB; give a smaller network")
     if args.size and max(args.size) > MAX_SIDE:
@@ -65,8 +65,8 @@ def run(args: argparse.Namespace) -> int:
                 raise EdgepadError("--architecture and --backend are for checkpoints; drop them")
             graph, shape = read_graph(args.file, args.size)
             backends = [graph.backend]
-            crops = args.quantize and calibration_crops(args.quantize, recipe, shape)
-            changed = write_model(draft, name, recipe, shape, [graph], crops)
+            crops = args.quantize and calibration_crops(args.quantize, convention, shape)
+            changed = write_model(draft, name, convention, shape, [graph], crops)
         else:
             from edgepad_tools.importing.checkpoints import load_checkpoint
 
@@ -75,8 +75,8 @@ def run(args: argparse.Namespace) -> int:
                 args.file, args.architecture, height, width
             )
             backends = [args.backend] if args.backend else list(BACKENDS)
-            crops = args.quantize and calibration_crops(args.quantize, recipe, shape)
-            classifier = TorchClassifier(network, recipe, shape, architecture)
+            crops = args.quantize and calibration_crops(args.quantize, convention, shape)
+            classifier = TorchClassifier(network, convention, shape, architecture)
             changed = classifier.write(draft, name, backends, crops)
     for backend, differing in changed.items():
         print(f"int8 {backend} and float differ on {differing} of {len(crops.held_out)} verdicts.")
@@ -85,10 +85,10 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _recipe(args: argparse.Namespace) -> Recipe:
+def _convention(args: argparse.Namespace) -> Convention:
     given = {name: value for name, value in vars(args).items() if value is not None}
     if args.preset:
-        recipe = PRESETS[args.preset]
+        convention = PRESETS[args.preset]
     elif missing := [f"--{name}" for name in _REQUIRED if name not in given]:
         raise EdgepadError(
             f"a network's file does not say how it was trained; give --preset "
@@ -96,14 +96,14 @@ def _recipe(args: argparse.Namespace) -> Recipe:
         )
     else:
         crop = Crop(args.region, 1.0, 0, "pillow")
-        recipe = Recipe(args.classes, args.score, args.mean, args.std, crop)
+        convention = Convention(args.classes, args.score, args.mean, args.std, crop)
     crop = structs.replace(
-        recipe.crop, **{k: given[k] for k in given.keys() & Crop.__struct_fields__}
+        convention.crop, **{k: given[k] for k in given.keys() & Crop.__struct_fields__}
     )
-    own = {name: given[name] for name in given.keys() & vars(recipe)}
-    recipe = dataclasses.replace(recipe, crop=crop, **own)
-    recipe.check()
-    return recipe
+    own = {name: given[name] for name in given.keys() & vars(convention)}
+    convention = dataclasses.replace(convention, crop=crop, **own)
+    convention.check()
+    return convention
 
 
 def _class_name(text: str) -> str:

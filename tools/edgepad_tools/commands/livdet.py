@@ -13,11 +13,12 @@ from edgepad.decision import Reason
 from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
 from edgepad.text import for_spreadsheet, for_terminal
+from edgepad_tools.commands.options import check_output
 from edgepad_tools.evaluate.scores import on_field_scale
 from edgepad_tools.evaluate.scoring import Recipe, answer, in_order, local_executor
 from edgepad_tools.evaluate.submission import OUTPUT_HEADER, read_input
 from edgepad_tools.listed_paths import ListedPaths
-from edgepad_tools.tables import check_output, csv_bytes
+from edgepad_tools.tables import csv_bytes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

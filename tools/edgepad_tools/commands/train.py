@@ -10,9 +10,9 @@ from edgepad.decision import ATTACK_KINDS
 from edgepad.errors import EdgepadError
 from edgepad.files import refuse_existing
 from edgepad.model import BACKENDS
-from edgepad_tools.evaluate.options import count
+from edgepad_tools.commands.options import count
 from edgepad_tools.labelled import Sample, read_labelled
-from edgepad_tools.training.splits import split_by_person
+from edgepad_tools.splits import split_by_person
 
 _STARTS = ("imagenet", "scratch")
 
@@ -56,14 +56,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from edgepad_tools.training.build import build_model
     from edgepad_tools.training.networks import IRIS_MOBILENET
-    from edgepad_tools.training.recipe import Recipe
+    from edgepad_tools.training.recipe import TrainingRecipe
 
     if not 0 <= args.seed < 2**32:
         raise EdgepadError("give a --seed from 0 to 4294967295")
     if args.architecture and isinstance(args.start, Path):
         raise EdgepadError("a model folder has its own architecture; leave out --architecture")
     out = args.out.absolute()
-    recipe = Recipe(
+    recipe = TrainingRecipe(
         (args.name or out.name)[:100],
         args.start,
         args.architecture or IRIS_MOBILENET,

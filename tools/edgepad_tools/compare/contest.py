@@ -17,10 +17,10 @@ from edgepad.locator import Locator
 from edgepad.model import Backend, ModelFolder
 from edgepad.network import open_network
 from edgepad_tools.compare.catalogue import METHODS
-from edgepad_tools.compare.examples import Examples
 from edgepad_tools.compare.results import Result, load_result, measure_method
 from edgepad_tools.compare.training import Trained, Training
 from edgepad_tools.compare.trial import Trial
+from edgepad_tools.examples import Examples
 from edgepad_tools.eyes import EyeImage
 from edgepad_tools.labelled import Sample
 

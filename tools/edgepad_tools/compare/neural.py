@@ -15,18 +15,18 @@ from scipy.special import softmax
 from edgepad.images import Grey
 from edgepad.model import Input
 from edgepad_tools.compare.training import Trained, Training
-from edgepad_tools.export.tensors import to_tensor
-from edgepad_tools.importing.folder import TorchClassifier
-from edgepad_tools.importing.recipe import PRESETS, Recipe
+from edgepad_tools.packaging.convention import PRESETS, Convention
+from edgepad_tools.packaging.foreign import TorchClassifier
+from edgepad_tools.packaging.tensors import to_tensor
 from edgepad_tools.training.loop import fit
 
 # D-NetPAD's crop and scaling, read as a probability: its own score rule fits its weights alone.
-IRIS_RECIPE = replace(PRESETS["dnetpad"], score="softmax")
+IRIS_CONVENTION = replace(PRESETS["dnetpad"], score="softmax")
 
 
-def cropped(**changes: Any) -> Recipe:
-    """`IRIS_RECIPE` with another crop."""
-    return replace(IRIS_RECIPE, crop=structs.replace(IRIS_RECIPE.crop, **changes))
+def cropped(**changes: Any) -> Convention:
+    """`IRIS_CONVENTION` with another crop."""
+    return replace(IRIS_CONVENTION, crop=structs.replace(IRIS_CONVENTION.crop, **changes))
 
 
 Augment = Callable[[Grey, np.random.Generator], Grey]
@@ -59,19 +59,19 @@ def train_classifier(
     augment: Augment = lambda crop, _: crop,
     **options: Any,
 ) -> Trained:
-    """Train a live-or-attack network on the recipe's crop. `options` go to `train_network`."""
-    network, recipe, shape, _ = classifier
+    """Train a live-or-attack network on the convention's crop. `options` go to `train_network`."""
+    network, convention, shape, _ = classifier
 
     def draw(index: int) -> tuple[Grey, bool]:
         eye, kind = training.examples[index]
         rng = np.random.default_rng((training.seed, index))
-        return augment(recipe.view(eye, shape), rng), kind != "live"
+        return augment(convention.view(eye, shape), rng), kind != "live"
 
     training.tally["frames"] += train_network(
         training, network, classifier.input, draw, optimizer, batch_size, **options
     )
     score, size = compile_network(classifier)
-    return Trained(lambda eye: score(recipe.view(eye, shape)), size, classifier)
+    return Trained(lambda eye: score(convention.view(eye, shape)), size, classifier)
 
 
 def train_network(

@@ -9,7 +9,7 @@ from tabulate import tabulate
 from edgepad.text import for_terminal
 from edgepad_tools.compare.results import Result
 from edgepad_tools.compare.trial import Trial
-from edgepad_tools.evaluate.metrics import Figures, Rate, measure
+from edgepad_tools.metrics import Figures, Rate, measure
 
 
 def ranking(results: Sequence[Result], trial: Trial) -> list[tuple[Result, dict[str, Figures]]]:

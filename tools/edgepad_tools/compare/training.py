@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepad_tools.compare.examples import Examples
+from edgepad_tools.examples import Examples
 from edgepad_tools.eyes import EyeImage
 
 if TYPE_CHECKING:
-    from edgepad_tools.importing.folder import TorchClassifier
+    from edgepad_tools.packaging.foreign import TorchClassifier
 
 Description = TypeVar("Description")
 

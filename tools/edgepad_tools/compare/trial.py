@@ -15,10 +15,10 @@ from edgepad.decision import Iris
 from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
 from edgepad.locator import Lids, Locator
-from edgepad_tools.compare.examples import Example, Examples, located
-from edgepad_tools.evaluate.metrics import UNSPECIFIED
+from edgepad_tools.examples import Example, Examples, located
 from edgepad_tools.eyes import EyeImage, read_named
 from edgepad_tools.labelled import Sample
+from edgepad_tools.metrics import UNSPECIFIED
 
 SIMULATED = "simulated"
 # The frames wait in memory. A larger split is thinned evenly.

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from edgepad.files import write_atomically
 from edgepad.text import for_spreadsheet
-from edgepad_tools.evaluate.metrics import UNSPECIFIED
 from edgepad_tools.evaluate.scores import FIELD_THRESHOLD, Scores, on_field_scale
+from edgepad_tools.metrics import UNSPECIFIED
 from edgepad_tools.tables import csv_bytes
 
 _BOB_HEADER = ("claimed_id", "test_label", "is_bonafide", "attack_type", "score")

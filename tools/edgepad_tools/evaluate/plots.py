@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from edgepad_tools.charts import ATTACK_COLOUR, LIVE_COLOUR, add_legend, new_chart
-from edgepad_tools.evaluate.metrics import Floats, error_curve, fill_non_responses, groups
 from edgepad_tools.evaluate.scores import Scores
+from edgepad_tools.metrics import Floats, error_curve, fill_non_responses, groups
 
 MAX_CURVES = 10
 # A DET plot's axes are normal deviates, which never reach 0 or 1: rates stop at these ends.

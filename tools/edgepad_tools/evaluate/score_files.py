@@ -11,7 +11,8 @@ from edgepad.errors import EdgepadError
 from edgepad_tools.evaluate.scores import FIELD_THRESHOLD, Scores
 from edgepad_tools.labelled import Sample, is_live_label
 from edgepad_tools.listed_paths import match_names
-from edgepad_tools.tables import BLANKS, Table, first_spellings, fold, number, slug
+from edgepad_tools.names import first_spellings, fold, slug
+from edgepad_tools.tables import BLANKS, Table, number
 
 _COLUMNS = {
     **{name: name for name in ("score", "sensor")},

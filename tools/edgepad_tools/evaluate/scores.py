@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepad_tools.evaluate import metrics
-from edgepad_tools.evaluate.metrics import Figures, Floats, Names
+from edgepad_tools import metrics
 from edgepad_tools.labelled import Sample
+from edgepad_tools.metrics import Figures, Floats, Names
 
 FIELD_THRESHOLD = 0.5
 

@@ -16,11 +16,11 @@ import numpy as np
 
 from edgepad.errors import EdgepadError, ImageError
 from edgepad.images import read_picture
-from edgepad_tools.evaluate.metrics import Floats
 from edgepad_tools.evaluate.score_files import read_score
 from edgepad_tools.evaluate.scores import FIELD_THRESHOLD, Scores
 from edgepad_tools.evaluate.scoring import in_order
 from edgepad_tools.labelled import Sample
+from edgepad_tools.metrics import Floats
 from edgepad_tools.tables import Table, csv_bytes
 
 INPUT_HEADER = ("index", "filename")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import msgspec
 
 from edgepad.text import for_terminal
-from edgepad_tools.evaluate.metrics import Figures, OperatingPoint
 from edgepad_tools.evaluate.scores import Scores
+from edgepad_tools.metrics import Figures, OperatingPoint
 
 LEGEND = "In brackets: count/total; 95% Wilson interval. A non-response is an attack verdict."
 

@@ -10,9 +10,9 @@ from sklearn.manifold import TSNE
 
 from edgepad.errors import EdgepadError
 from edgepad_tools.charts import add_legend, add_title, new_chart
-from edgepad_tools.evaluate.metrics import UNSPECIFIED, Floats
 from edgepad_tools.explain.probe import Probe, View, class_of
 from edgepad_tools.labelled import Sample
+from edgepad_tools.metrics import UNSPECIFIED, Floats
 
 OUTPUT = "output"
 _MIN_FRAMES = 4

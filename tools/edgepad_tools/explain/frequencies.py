@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from edgepad.errors import EdgepadError
 from edgepad.images import Grey
+from edgepad_tools import metrics
 from edgepad_tools.charts import add_legend, new_chart
-from edgepad_tools.evaluate import metrics
 from edgepad_tools.explain.probe import Probe, View
 from edgepad_tools.simulate.camera import low_pass, round_greys
 

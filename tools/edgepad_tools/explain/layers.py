@@ -8,7 +8,7 @@ import torch
 
 from edgepad.images import Grey
 from edgepad.model import Input
-from edgepad_tools.export.tensors import to_tensor
+from edgepad_tools.packaging.tensors import to_tensor
 
 _IMAGE_CHANNELS = 4
 

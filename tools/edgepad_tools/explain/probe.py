@@ -19,9 +19,9 @@ from edgepad.errors import EdgepadError
 from edgepad.images import Grey, read_picture
 from edgepad.model import ModelFolder
 from edgepad.network import open_network
-from edgepad_tools.evaluate.metrics import Floats
 from edgepad_tools.explain.layers import Layers
 from edgepad_tools.labelled import Sample
+from edgepad_tools.metrics import Floats
 from edgepad_tools.training.networks import load_classifier
 
 

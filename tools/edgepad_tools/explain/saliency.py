@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 from edgepad.images import Grey
 from edgepad_tools.charts import add_title, new_chart
-from edgepad_tools.evaluate.metrics import Floats
 from edgepad_tools.explain.layers import Layers
 from edgepad_tools.explain.probe import Probe, View, class_of
+from edgepad_tools.metrics import Floats
 
 _OCCLUSION_CELLS = 8
 _MAX_COLUMNS = 6

@@ -10,7 +10,7 @@ import timm
 import torch
 
 from edgepad.errors import EdgepadError
-from edgepad_tools.importing.graphs import Shape
+from edgepad_tools.packaging.convention import Shape
 
 # What D-NetPAD and the LivDet-Iris baselines train. Any other needs --architecture.
 PUBLISHED = ("densenet121", "resnet101", "vit_base_patch16_224", "densenet161")

@@ -9,13 +9,11 @@ from onnxruntime.tools.onnx_model_utils import make_input_shape_fixed
 
 from edgepad.backends import Runtime
 from edgepad.errors import EdgepadError
-from edgepad_tools.export.folder import Graph
+from edgepad_tools.packaging.convention import Shape
+from edgepad_tools.packaging.folder import Graph
 
 MAX_SIDE = 2048
 _CHANNELS = (1, 3)
-
-# Channels, height, width.
-Shape = tuple[int, int, int]
 
 
 def read_graph(path: Path, size: Sequence[int] | None) -> tuple[Graph, Shape]:

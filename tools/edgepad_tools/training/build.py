@@ -2,27 +2,32 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from edgepad.errors import EdgepadError
 from edgepad.files import new_folder
-from edgepad.model import FORMAT_VERSION, Gates, ModelSpec, NetworkSpec, Provenance, Score
-from edgepad_tools.export.folder import copy_network
-from edgepad_tools.export.model import CALIBRATION_FRAMES, write_classifier, write_locator
+from edgepad.model import FORMAT_VERSION, Backend, Gates, ModelSpec, NetworkSpec, Provenance, Score
+from edgepad_tools.eyes import EyeImage
 from edgepad_tools.labelled import Sample
+from edgepad_tools.packaging.folder import copy_network, write_network
+from edgepad_tools.packaging.graphs import int8_graphs
+from edgepad_tools.packaging.model import CALIBRATION_FRAMES, write_classifier
 from edgepad_tools.training.card import CARD_FILE, make_card
 from edgepad_tools.training.classifier import features_of, make_head
-from edgepad_tools.training.examples import CLASSES, Examples
-from edgepad_tools.training.networks import HeadedClassifier
+from edgepad_tools.training.examples import CLASSES, TrainingCrops
+from edgepad_tools.training.locator import stage_scenes
+from edgepad_tools.training.networks import LOCATOR_INPUT, HeadedClassifier
 from edgepad_tools.training.recipe import (
-    Recipe,
+    TrainingRecipe,
     eyes_of,
     fit_classifier,
     fit_locator,
     make_examples,
     starting_network,
 )
+from edgepad_tools.training.scenes import batch_of
 from edgepad_tools.training.validation import validation_cases
 
 # docs/models.md gives the reason for each.
@@ -41,7 +46,11 @@ _NOVELTY_EXAMPLES = 10_000
 
 
 def build_model(
-    training: Sequence[Sample], validation: Sequence[Sample], recipe: Recipe, out: Path, work: Path
+    training: Sequence[Sample],
+    validation: Sequence[Sample],
+    recipe: TrainingRecipe,
+    out: Path,
+    work: Path,
 ) -> str:
     """Checkpoints go in `work`, and are resumed from. Returns the card."""
     training = recipe.select(training)
@@ -71,8 +80,17 @@ def build_model(
     return card
 
 
+def write_locator(
+    folder: Path, network: Any, eyes: Sequence[EyeImage], backends: Sequence[Backend]
+) -> NetworkSpec:
+    scenes = stage_scenes(eyes, [None] * len(eyes), CALIBRATION_FRAMES, seed=0)
+    thumbnails = batch_of(scenes, CALIBRATION_FRAMES, np.random.default_rng(0))[0][:, 0]
+    graphs = int8_graphs(network, LOCATOR_INPUT, list(thumbnails), backends)
+    return write_network(folder, "locator", LOCATOR_INPUT, graphs)
+
+
 def describe(
-    recipe: Recipe, network: HeadedClassifier, examples: Examples, locator: NetworkSpec
+    recipe: TrainingRecipe, network: HeadedClassifier, examples: TrainingCrops, locator: NetworkSpec
 ) -> ModelSpec:
     """The model's spec, but for the classifier's files."""
     network_input, crop = recipe.view

@@ -7,9 +7,9 @@ from pathlib import Path
 from edgepad import Detector, __version__
 from edgepad.model import Backend
 from edgepad.text import for_terminal
-from edgepad_tools.evaluate.metrics import Rate
 from edgepad_tools.labelled import Sample
-from edgepad_tools.training.recipe import Recipe
+from edgepad_tools.metrics import Rate
+from edgepad_tools.training.recipe import TrainingRecipe
 from edgepad_tools.training.validation import Case
 
 CARD_FILE = "card.md"
@@ -17,7 +17,7 @@ CARD_FILE = "card.md"
 
 def make_card(
     folder: Path,
-    recipe: Recipe,
+    recipe: TrainingRecipe,
     training: Sequence[Sample],
     cases: Sequence[Case],
     changed: Mapping[Backend, int],

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from edgepad.model import Head, Input, Linear
-from edgepad_tools.export.convert import WEIGHT_LEVELS
-from edgepad_tools.export.tensors import to_tensor
-from edgepad_tools.training.examples import Examples
+from edgepad_tools.packaging.convert import WEIGHT_LEVELS
+from edgepad_tools.packaging.tensors import to_tensor
+from edgepad_tools.training.examples import TrainingCrops
 from edgepad_tools.training.loop import fit, one_cycle
 from edgepad_tools.training.networks import HeadedClassifier
 
@@ -27,7 +27,7 @@ _MAX_NOVELTY_ROWS = 64
 def train_classifier(
     network: HeadedClassifier,
     spec: Input,
-    examples: Examples,
+    examples: TrainingCrops,
     steps: int,
     rate: float,
     seed: int,

@@ -33,7 +33,7 @@ _HARSH_SHARE = 0.22
 _UNTOUCHED_SHARE = 0.1
 
 
-class Examples(NamedTuple):
+class TrainingCrops(NamedTuple):
     crops: NDArray[np.uint8]
     # Indices into CLASSES.
     labels: NDArray[np.int64]
@@ -42,8 +42,10 @@ class Examples(NamedTuple):
     # Indices of the eyes that they were drawn from.
     sources: NDArray[np.int64]
 
-    def where(self, keep: NDArray[np.bool_]) -> "Examples":
-        return Examples(self.crops[keep], self.labels[keep], self.views[keep], self.sources[keep])
+    def where(self, keep: NDArray[np.bool_]) -> "TrainingCrops":
+        return TrainingCrops(
+            self.crops[keep], self.labels[keep], self.views[keep], self.sources[keep]
+        )
 
 
 class ExampleMaker:
@@ -70,10 +72,10 @@ class ExampleMaker:
             kind: share * scale for kind, share in attacks.items()
         }
 
-    def make(self, count: int, seed: int, workers: int = 0) -> Examples:
+    def make(self, count: int, seed: int, workers: int = 0) -> TrainingCrops:
         chunks = range(math.ceil(count / _CHUNK))
         total = len(chunks) * _CHUNK
-        examples = Examples(
+        examples = TrainingCrops(
             np.empty((total, self._spec.height, self._spec.width), np.uint8),
             np.empty(total, np.int64),
             np.empty((total, len(VIEW_FIELDS)), np.float32),

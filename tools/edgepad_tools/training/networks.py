@@ -10,7 +10,7 @@ from torch import nn
 from edgepad.errors import ModelError
 from edgepad.locator import CELL_FIELDS
 from edgepad.model import VIEW_FIELDS, Crop, Input, ModelFolder
-from edgepad_tools.export.tensors import input_shape
+from edgepad_tools.packaging.tensors import input_shape
 
 IRIS_MOBILENET = "edgepad-mobilenetv4"
 # Both networks take pixels as they are: the batch norm after the first convolution scales them.

@@ -13,11 +13,11 @@ from edgepad.decision import ATTACK_KINDS
 from edgepad.errors import EdgepadError
 from edgepad.locator import Locator
 from edgepad.model import Backend, Crop, Input, ModelFolder
-from edgepad_tools.export.graphs import float_graph
 from edgepad_tools.eyes import EyeImage, label_eye, load_eyes, read_named
 from edgepad_tools.labelled import Sample
+from edgepad_tools.packaging.graphs import float_graph
 from edgepad_tools.training.classifier import load_head, train_classifier
-from edgepad_tools.training.examples import CLASSES, ExampleMaker, Examples
+from edgepad_tools.training.examples import CLASSES, ExampleMaker, TrainingCrops
 from edgepad_tools.training.locator import stage_scenes, train_locator
 from edgepad_tools.training.networks import (
     CLASSIFIER_CROP,
@@ -41,7 +41,7 @@ _MAX_EXAMPLE_BYTES = 3 << 30
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingRecipe:
     """`start` is "imagenet", "scratch" or a model folder. No `locator_steps` keeps its locator."""
 
     name: str
@@ -93,7 +93,7 @@ class Recipe:
         return kept
 
 
-def fit_locator(samples: Sequence[Sample], recipe: Recipe, work: Path) -> LocatorNetwork:
+def fit_locator(samples: Sequence[Sample], recipe: TrainingRecipe, work: Path) -> LocatorNetwork:
     """Learn from the frames that have circles, model-label the rest, then learn from all."""
     torch.manual_seed(recipe.seed)
     network = LocatorNetwork()
@@ -124,7 +124,7 @@ def eyes_of(samples: Sequence[Sample], locator: LocatorNetwork | ModelFolder | N
     return eyes
 
 
-def make_examples(eyes: Eyes, recipe: Recipe) -> Examples:
+def make_examples(eyes: Eyes, recipe: TrainingRecipe) -> TrainingCrops:
     spec, crop = recipe.view
     count = round(recipe.steps / _STEPS_AN_EXAMPLE)
     count = min(max(count, 256), _MAX_EXAMPLE_BYTES // (spec.width * spec.height))
@@ -134,7 +134,7 @@ def make_examples(eyes: Eyes, recipe: Recipe) -> Examples:
     return maker.make(count, recipe.seed, workers if workers > 1 else 0)
 
 
-def starting_network(recipe: Recipe) -> HeadedClassifier:
+def starting_network(recipe: TrainingRecipe) -> HeadedClassifier:
     torch.manual_seed(recipe.seed)
     spec = recipe.view[0]
     if not isinstance(recipe.start, Path):
@@ -150,7 +150,9 @@ def starting_network(recipe: Recipe) -> HeadedClassifier:
     return network
 
 
-def fit_classifier(examples: Examples, recipe: Recipe, checkpoint: Path | None) -> HeadedClassifier:
+def fit_classifier(
+    examples: TrainingCrops, recipe: TrainingRecipe, checkpoint: Path | None
+) -> HeadedClassifier:
     network, spec = starting_network(recipe), recipe.view[0]
     rate = _FINE_TUNING_RATE if isinstance(recipe.start, Path) else _LEARNING_RATE
     train_classifier(network, spec, examples, recipe.steps, rate, recipe.seed, checkpoint)

@@ -7,7 +7,7 @@ from torch import nn
 
 from edgepad_tools.compare.neural import cropped, train_classifier
 from edgepad_tools.compare.training import Trained, Training
-from edgepad_tools.importing.folder import TorchClassifier
+from edgepad_tools.packaging.foreign import TorchClassifier
 
 _WIDTHS = (1, 16, 32, 48, 64, 64)
 _HIGH_PASS_LAYERS = 2

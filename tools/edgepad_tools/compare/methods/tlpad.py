@@ -8,7 +8,7 @@ from timm.layers import SqueezeExcite
 from edgepad.images import Grey
 from edgepad_tools.compare.neural import cropped, from_imagenet, train_classifier
 from edgepad_tools.compare.training import Trained, Training
-from edgepad_tools.importing.folder import TorchClassifier
+from edgepad_tools.packaging.foreign import TorchClassifier
 
 SIDE = 224
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import timm
 import torch
 
-from edgepad_tools.compare.neural import IRIS_RECIPE, cropped, from_imagenet, train_classifier
+from edgepad_tools.compare.neural import IRIS_CONVENTION, cropped, from_imagenet, train_classifier
 from edgepad_tools.compare.training import Trained, Training
-from edgepad_tools.importing.folder import TorchClassifier
-from edgepad_tools.importing.recipe import Recipe
+from edgepad_tools.packaging.convention import Convention
+from edgepad_tools.packaging.foreign import TorchClassifier
 
 # Attacks that fill the frame, and those that lie in the eye. Any other kind trains both.
 _FLAT = ("print", "display")
@@ -19,7 +19,7 @@ def train(training: Training) -> Trained:
     on_iris = timm.create_model("mobilenetv2_100", num_classes=2)
     on_frame = from_imagenet(training, "mobilenetv2_100.ra_in1k", global_pool="catavgmax")
     parts = (
-        _train_part(training, on_iris, IRIS_RECIPE, 1e-3, _FLAT),
+        _train_part(training, on_iris, IRIS_CONVENTION, 1e-3, _FLAT),
         _train_part(training, on_frame, cropped(region="frame"), 1e-4, _IN_THE_EYE),
     )
     return Trained(
@@ -30,10 +30,12 @@ def train(training: Training) -> Trained:
 def _train_part(
     training: Training,
     network: torch.nn.Module,
-    recipe: Recipe,
+    convention: Convention,
     rate: float,
     left_out: tuple[str, ...],
 ) -> Trained:
     half = replace(training.share(0.5), examples=training.examples.without(left_out))
     optimizer = torch.optim.Adam(network.parameters(), lr=rate)
-    return train_classifier(half, TorchClassifier(network, recipe, (3, 224, 224)), optimizer, 16)
+    return train_classifier(
+        half, TorchClassifier(network, convention, (3, 224, 224)), optimizer, 16
+    )

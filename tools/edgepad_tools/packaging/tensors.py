@@ -7,7 +7,7 @@ import numpy as np
 from edgepad.images import Grey
 from edgepad.model import Input
 from edgepad.network import scaled_greys
-from edgepad_tools.export.convert import Tensor
+from edgepad_tools.packaging.convert import Tensor
 
 
 def input_shape(spec: Input) -> tuple[int, int, int, int]:

@@ -1,6 +1,6 @@
 """Half a million frames through one daemon, while all around it is killed at random.
 
-Run it for another number of frames with: python -m edgepad_tools.bench.soak FRAMES
+Run it for another number of frames with: python -m benchmarks.soak FRAMES
 """
 
 import json
@@ -21,9 +21,9 @@ import cv2
 from edgepad import Detector, EdgepadError
 from edgepad.images import Grey
 from edgepad_tools.bench.figure import Figure
-from edgepad_tools.rig import sample_frames
-from edgepad_tools.rig.daemon import Client, Daemon, Listener
-from edgepad_tools.rig.peers import Broker, Controller, Subscriber
+from tests.rig import sample_frames
+from tests.rig.daemon import Client, Daemon, Listener
+from tests.rig.peers import Broker, Controller, Subscriber
 
 _FPS = 300
 _AWAY = "nobody " * 50

@@ -14,9 +14,12 @@ from edgepad.images import Grey
 from edgepad.model import Crop, Input, Score
 from edgepad_tools.eyes import EyeImage
 
+# Channels, height, width.
+Shape = tuple[int, int, int]
+
 
 @dataclass(frozen=True)
-class Recipe:
+class Convention:
     # The name of each output, in order.
     classes: Sequence[str]
     score: Literal["softmax", "sigmoid", "linear"]
@@ -98,7 +101,7 @@ class Recipe:
 
 
 # Both use ImageNet's red-channel constants for all three channels.
-_DNETPAD = Recipe(
+_DNETPAD = Convention(
     classes=("live", "spoof"),
     score="linear",
     score_range=(-15.0, 20.0),

@@ -20,7 +20,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
 from edgepad.images import Grey
-from edgepad_tools.rig import wait_for
+from tests.rig import CHECKOUT, wait_for
 
 
 class Answer(NamedTuple):
@@ -97,7 +97,7 @@ class Daemon:
         plugin.mkdir()
         (plugin / "METADATA").write_text("Name: scripted\nVersion: 0\n")
         (plugin / "entry_points.txt").write_text(
-            "[edgepad.cameras]\nscripted = edgepad_tools.rig.camera:Scripted\n"
+            "[edgepad.cameras]\nscripted = tests.rig.camera:Scripted\n"
         )
 
     def camera(self, name: str, script: str = "nobody", fps: float = 30) -> str:
@@ -117,7 +117,8 @@ class Daemon:
         if config is not None:
             self.config.write_text(config)
             command += ["--config", str(self.config)]
-        paths = os.pathsep.join(filter(None, [str(self.folder), os.environ.get("PYTHONPATH")]))
+        folders = str(self.folder), str(CHECKOUT), os.environ.get("PYTHONPATH")
+        paths = os.pathsep.join(filter(None, folders))
         with open(self.folder / "journal", "wb") as journal:
             self.process = subprocess.Popen(
                 command, stderr=journal, env={**os.environ, "PYTHONPATH": paths, **env}

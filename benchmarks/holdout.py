@@ -8,19 +8,20 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from benchmarks.data import real_frames, share
 from edgepad import Detector
 from edgepad.decision import ATTACK_KINDS
 from edgepad.model import ModelFolder
-from edgepad_tools.bench.figure import Figure, real_frames, share
-from edgepad_tools.export.folder import copy_network, write_network, write_spec
-from edgepad_tools.export.graphs import int8_graphs
-from edgepad_tools.export.model import CALIBRATION_FRAMES
+from edgepad_tools.bench.figure import Figure
 from edgepad_tools.eyes import load_eyes
+from edgepad_tools.packaging.folder import copy_network, write_network, write_spec
+from edgepad_tools.packaging.graphs import int8_graphs
+from edgepad_tools.packaging.model import CALIBRATION_FRAMES
 from edgepad_tools.simulate import simulate
 from edgepad_tools.training.build import describe
-from edgepad_tools.training.examples import CLASSES, Examples
+from edgepad_tools.training.examples import CLASSES, TrainingCrops
 from edgepad_tools.training.networks import IRIS_MOBILENET
-from edgepad_tools.training.recipe import Recipe, fit_classifier, make_examples
+from edgepad_tools.training.recipe import TrainingRecipe, fit_classifier, make_examples
 
 
 def measure(quick: bool) -> Iterator[Figure]:
@@ -31,7 +32,7 @@ def measure(quick: bool) -> Iterator[Figure]:
 def hold_out(models: Path, quick: bool) -> Iterator[Figure]:
     """Leaves a model folder for each sensor in `models`. All share the bundled locator."""
     start, steps, stride = ("scratch", 2, 40) if quick else ("imagenet", 5000, 1)
-    recipe = Recipe("holdout", start, IRIS_MOBILENET, "simulated", steps, 0, 0, ("onnx",))
+    recipe = TrainingRecipe("holdout", start, IRIS_MOBILENET, "simulated", steps, 0, 0, ("onnx",))
     eyes, test = list(load_eyes(real_frames("train")[::stride])), real_frames("test")[::stride]
     targets = [eye for _, eye in load_eyes(test[::5])]
     examples = make_examples(eyes, replace(recipe, steps=2 * steps))
@@ -59,7 +60,7 @@ def hold_out(models: Path, quick: bool) -> Iterator[Figure]:
     yield Figure("the same with no open-set score", float(np.mean(caught_by_classes)), "%")
 
 
-def _train(examples: Examples, recipe: Recipe, path: Path) -> ModelFolder:
+def _train(examples: TrainingCrops, recipe: TrainingRecipe, path: Path) -> ModelFolder:
     network, bundled = fit_classifier(examples, recipe, None), recipe.base
     path.mkdir()
     spec = describe(recipe, network, examples, copy_network(path, bundled, bundled.spec.locator))

@@ -6,7 +6,7 @@ from edgepad.classifier import Classifier
 from edgepad.errors import EdgepadError
 from edgepad.images import Grey
 from edgepad.model import ModelSpec
-from edgepad_tools.export.folder import Graph
+from edgepad_tools.packaging.folder import Graph
 
 MAX_DISAGREEMENT = 0.005
 

@@ -13,6 +13,8 @@ from edgepad.images import Grey, read_picture
 
 T = TypeVar("T")
 
+CHECKOUT = Path(__file__).parents[2]
+
 
 def wait_for(condition: Callable[[], T | None], seconds: float = 60) -> T:
     deadline = time.monotonic() + seconds
@@ -27,11 +29,10 @@ def sample_frames(detector: Detector) -> dict[str, Grey]:
     """The clearest `live` and `spoof` among the drawn eyes of `samples/`."""
     frames = {}
     for verdict, clearest in (("live", min), ("spoof", max)):
-        checked = [(detector.check(path), path) for path in Path("samples", verdict).rglob("*.*")]
+        paths = (CHECKOUT / "samples" / verdict).rglob("*.*")
+        checked = [(detector.check(path), path) for path in paths]
         scored = [(d.score or 0, path) for d, path in checked if d.verdict == verdict]
         if not scored:
-            raise EdgepadError(
-                f"no frame in samples/{verdict} is {verdict}; run in the source folder"
-            )
+            raise EdgepadError(f"no frame in samples/{verdict} is {verdict}")
         frames[verdict] = read_picture(clearest(scored)[1]).pixels
     return frames

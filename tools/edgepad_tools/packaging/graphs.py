@@ -9,10 +9,10 @@ from safetensors.torch import save_file
 
 from edgepad.images import Grey
 from edgepad.model import BACKENDS, Backend, Input
-from edgepad_tools.export import convert
-from edgepad_tools.export.folder import Graph
-from edgepad_tools.export.stem import take_pixels
-from edgepad_tools.export.tensors import input_shape, to_tensor
+from edgepad_tools.packaging import convert
+from edgepad_tools.packaging.folder import Graph
+from edgepad_tools.packaging.stem import take_pixels
+from edgepad_tools.packaging.tensors import input_shape, to_tensor
 
 
 def float_graph(network: Any, spec: Input, backend: Backend = "onnx") -> Graph:

@@ -10,9 +10,9 @@ from edgepad.decision import ATTACK_KINDS
 from edgepad.errors import EdgepadError
 from edgepad.images import Grey
 from edgepad.locator import Locator
-from edgepad_tools.evaluate.metrics import UNSPECIFIED
 from edgepad_tools.eyes import EyeImage, label_eye, read_named
 from edgepad_tools.labelled import Sample
+from edgepad_tools.metrics import UNSPECIFIED
 from edgepad_tools.simulate import simulate
 
 _MAX_DRAWS = 200

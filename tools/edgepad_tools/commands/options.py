@@ -1,10 +1,12 @@
-"""Options that `evaluate`, `explain` and `livdet` share."""
+"""Options that the tools' commands share."""
 
 import argparse
 import math
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
+from edgepad.errors import EdgepadError
 from edgepad_tools.labelled import Sample, read_labelled
 
 BUNDLED = "bundled"
@@ -44,6 +46,14 @@ def read_set(path: Path, args: argparse.Namespace) -> list[Sample]:
     if left_out := len(samples) - len(held_out):
         print(f"Left out {left_out:,} training frames; --split all keeps them.", file=sys.stderr)
     return held_out
+
+
+def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Say before a long job, not after it, that its result has nowhere safe to go."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise EdgepadError(f"cannot write {path}; name a file in a folder that exists")
+    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
+        raise EdgepadError(f"{path} is also an input; name another file to write")
 
 
 def rate(text: str) -> float:

@@ -14,8 +14,8 @@ import cv2
 from edgepad import Detector, EdgepadError
 from edgepad.images import Grey
 from edgepad_tools.bench.figure import Figure
-from edgepad_tools.rig import sample_frames, wait_for
-from edgepad_tools.rig.daemon import Client, Daemon
+from tests.rig import sample_frames, wait_for
+from tests.rig.daemon import Client, Daemon
 
 _CAMERAS = ("a", "b", "c", "d")
 

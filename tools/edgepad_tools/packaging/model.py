@@ -9,25 +9,13 @@ from msgspec.structs import replace
 
 from edgepad.crop import crop_into
 from edgepad.images import Grey
-from edgepad.model import Backend, ModelSpec, NetworkSpec
-from edgepad_tools.export.agreement import check_agreement
-from edgepad_tools.export.folder import write_network, write_spec
-from edgepad_tools.export.graphs import float_graph, int8_graphs, save_weights
+from edgepad.model import Backend, ModelSpec
 from edgepad_tools.eyes import EyeImage
-from edgepad_tools.training.locator import stage_scenes
-from edgepad_tools.training.networks import LOCATOR_INPUT
-from edgepad_tools.training.scenes import batch_of
+from edgepad_tools.packaging.agreement import check_agreement
+from edgepad_tools.packaging.folder import write_network, write_spec
+from edgepad_tools.packaging.graphs import float_graph, int8_graphs, save_weights
 
 CALIBRATION_FRAMES = 256
-
-
-def write_locator(
-    folder: Path, network: Any, eyes: Sequence[EyeImage], backends: Sequence[Backend]
-) -> NetworkSpec:
-    scenes = stage_scenes(eyes, [None] * len(eyes), CALIBRATION_FRAMES, seed=0)
-    thumbnails = batch_of(scenes, CALIBRATION_FRAMES, np.random.default_rng(0))[0][:, 0]
-    graphs = int8_graphs(network, LOCATOR_INPUT, list(thumbnails), backends)
-    return write_network(folder, "locator", LOCATOR_INPUT, graphs)
 
 
 def write_classifier(

@@ -10,13 +10,12 @@ import onnx
 from edgepad.errors import EdgepadError
 from edgepad.images import Grey
 from edgepad.model import FORMAT_VERSION, Backend, Input, ModelFolder, ModelSpec, Provenance
-from edgepad_tools.export import convert
-from edgepad_tools.export.agreement import check_agreement
-from edgepad_tools.export.folder import Graph, copy_network, write_network, write_spec
-from edgepad_tools.export.graphs import float_graph, save_weights
-from edgepad_tools.export.tensors import to_tensor
-from edgepad_tools.importing.graphs import Shape
-from edgepad_tools.importing.recipe import Recipe
+from edgepad_tools.packaging import convert
+from edgepad_tools.packaging.agreement import check_agreement
+from edgepad_tools.packaging.convention import Convention, Shape
+from edgepad_tools.packaging.folder import Graph, copy_network, write_network, write_spec
+from edgepad_tools.packaging.graphs import float_graph, save_weights
+from edgepad_tools.packaging.tensors import to_tensor
 
 WEIGHTS_FILE = "classifier.safetensors"
 _PER_CHANNEL_OPSET = 13
@@ -31,14 +30,14 @@ class Calibration(NamedTuple):
 
 class TorchClassifier(NamedTuple):
     network: Any
-    recipe: Recipe
+    convention: Convention
     shape: Shape
     # The name under which timm rebuilds the network, if it can.
     architecture: str | None = None
 
     @property
     def input(self) -> Input:
-        return self.recipe.input(*self.shape)
+        return self.convention.input(*self.shape)
 
     def graph(self, backend: Backend) -> Graph:
         return float_graph(self.network, self.input, backend)
@@ -52,37 +51,39 @@ class TorchClassifier(NamedTuple):
     ) -> dict[Backend, int]:
         """As `write_model`. Keeps the float weights where `train` and `explain` can use them."""
         provenance = None
-        if self.architecture and len(self.recipe.classes) > 1:
+        if self.architecture and len(self.convention.classes) > 1:
             save_weights(self.network, folder / WEIGHTS_FILE)
             provenance = Provenance(self.architecture, WEIGHTS_FILE)
         graphs = map(self.graph, backends)
-        return write_model(folder, name, self.recipe, self.shape, graphs, calibration, provenance)
+        return write_model(
+            folder, name, self.convention, self.shape, graphs, calibration, provenance
+        )
 
 
 def write_model(
     folder: Path,
     name: str,
-    recipe: Recipe,
+    convention: Convention,
     shape: Shape,
     sources: Iterable[Graph],
     calibration: Calibration | None,
     provenance: Provenance | None = None,
 ) -> dict[Backend, int]:
     """Fill a draft folder. If quantized, return the held-out verdicts that each graph changed."""
-    spec_input = recipe.input(*shape)
+    spec_input = convention.input(*shape)
     graphs = []
     for graph in sources:
-        recipe.check_outputs(_trial_outputs(graph, spec_input))
+        convention.check_outputs(_trial_outputs(graph, spec_input))
         graphs.append(graph)
     written = [_quantize(g, spec_input, calibration.ranges) if calibration else g for g in graphs]
     bundled = ModelFolder.open()
     spec = ModelSpec(
         format=FORMAT_VERSION,
         name=name[:100],
-        threshold=recipe.threshold,
-        classes=recipe.model_classes,
-        crop=recipe.crop,
-        score=recipe.rule,
+        threshold=convention.threshold,
+        classes=convention.model_classes,
+        crop=convention.crop,
+        score=convention.rule,
         gates=bundled.spec.gates,
         locator=copy_network(folder, bundled, bundled.spec.locator),
         classifier=write_network(folder, "classifier", spec_input, written),

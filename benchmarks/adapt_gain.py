@@ -13,13 +13,14 @@ from typing import TypeVar
 
 import numpy as np
 
+from benchmarks.data import real_frames, share
 from edgepad import Detector
 from edgepad.decision import ATTACK_KINDS
 from edgepad.images import ImageLike
 from edgepad.model import SPEC_FILE, ModelFolder
 from edgepad_tools.adapt.adaptation import adapt
 from edgepad_tools.adapt.evidence import usable
-from edgepad_tools.bench.figure import Figure, real_frames, share
+from edgepad_tools.bench.figure import Figure
 from edgepad_tools.eyes import load_eyes
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate import simulate
@@ -33,7 +34,7 @@ def measure(quick: bool) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
         models = Path(os.environ.get("EDGEPAD_WITHOUT") or name)
         if models == Path(name):
-            from edgepad_tools.bench.holdout import hold_out
+            from benchmarks.holdout import hold_out
 
             deque(hold_out(models, quick), maxlen=0)
         for spec_file in sorted(models.glob(f"*/{SPEC_FILE}")):

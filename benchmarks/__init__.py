@@ -1,0 +1,1 @@
+"""Benchmarks that need the checkout or research frames. Each has `measure(quick)`."""

@@ -1,0 +1,1 @@
+"""A package, so that the tests and the benchmarks can import `tests.rig`."""
