@@ -125,9 +125,7 @@ class Presentation:
 
 
 @dataclass
-class _Look:
-    """What is known of the eyes now in view."""
-
+class _EyesInView:
     began: float
     latest: Decision
     still: bool = False
@@ -150,7 +148,7 @@ class Presentations:
 
     def __init__(self, policy: Policy | None = None) -> None:
         self.policy = policy or Policy()
-        self._look: _Look | None = None
+        self._look: _EyesInView | None = None
         self._strikes = 0
         self._struck_at = self._blocked_until = -math.inf
 
@@ -191,7 +189,7 @@ class Presentations:
         return [self._settle(look, Verdict.UNDECIDED, max(look.last_seen.values()))]
 
     def _judge_still(self, decisions: Sequence[Decision], at: float) -> Presentation:
-        look = _Look(at, decisions[0], still=True)
+        look = _EyesInView(at, decisions[0], still=True)
         spoof = self._count(look, decisions, at)
         if spoof is not None:
             return self._strike(look, spoof, at)
@@ -205,7 +203,7 @@ class Presentations:
             first = next(filter(_shows_eye, decisions), None)
             if first is None:
                 return None
-            self._look = _Look(at, first)
+            self._look = _EyesInView(at, first)
         look = self._look
         spoof = self._count(look, decisions, at)
         if look.verdict is Verdict.LIVE:
@@ -225,7 +223,9 @@ class Presentations:
             return self._settle(look, Verdict.LIVE, at)
         return None
 
-    def _count(self, look: _Look, decisions: Sequence[Decision], at: float) -> Decision | None:
+    def _count(
+        self, look: _EyesInView, decisions: Sequence[Decision], at: float
+    ) -> Decision | None:
         """Add the votes of one capture; return a spoof among them, if there is one."""
         spoof = None
         obstacle: Reason | Withheld | None = None
@@ -254,7 +254,7 @@ class Presentations:
             look.obstacle = obstacle or Withheld.TOO_BRIEF
         return spoof
 
-    def _strike(self, look: _Look, spoof: Decision, at: float) -> Presentation:
+    def _strike(self, look: _EyesInView, spoof: Decision, at: float) -> Presentation:
         # A live verdict clears nothing: an attacker could show their own eye between tries.
         if self._strikes:
             wait = self.policy.back_off * 2 ** min(self._strikes - 1, 32)
@@ -264,7 +264,7 @@ class Presentations:
         look.latest = spoof
         return self._settle(look, Verdict.SPOOF, at)
 
-    def _settle(self, look: _Look, verdict: Verdict, at: float) -> Presentation:
+    def _settle(self, look: _EyesInView, verdict: Verdict, at: float) -> Presentation:
         look.verdict = verdict
         live, undecided = verdict is Verdict.LIVE, verdict is Verdict.UNDECIDED
         deadline = at + self.policy.live_for

@@ -1,9 +1,9 @@
 """What a driver implements, and what it gives."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 from edgepad.decision import Decision, Reason, Verdict
 from edgepad.errors import EdgepadError
@@ -42,9 +42,12 @@ class Fault:
     message: str
     source: str = ""
 
+    @property
+    def is_lasting(self) -> bool:
+        return self.kind is not FaultKind.UNREADABLE
+
     def to_decision(self, model: str = "") -> Decision:
-        unreadable = self.kind is FaultKind.UNREADABLE
-        reason = Reason.UNREADABLE if unreadable else Reason.CAMERA_FAULT
+        reason = Reason.CAMERA_FAULT if self.is_lasting else Reason.UNREADABLE
         return Decision(
             self.source, Verdict.UNDECIDED, reason=reason, model=model, detail=self.message
         )
@@ -59,7 +62,7 @@ class CameraError(EdgepadError):
 
 
 class Finding(NamedTuple):
-    """A line of `edgepad doctor`. A driver may yield these from a static method `diagnose`."""
+    """A line of `edgepad doctor`."""
 
     text: str
     failed: bool = False
@@ -81,4 +84,11 @@ class Camera(Protocol):
         source has ended. Leave `Frame.source` empty to get the feed's name, and never yield a
         buffer that will be written again.
         """
-        ...
+
+
+@runtime_checkable
+class Diagnosable(Protocol):
+    """A driver that can tell `edgepad doctor` which of its devices are there, with no options."""
+
+    @staticmethod
+    def diagnose() -> Iterable[Finding]: ...

@@ -3,6 +3,8 @@
 import zlib
 from collections import deque
 from dataclasses import replace
+from math import inf
+from time import monotonic
 
 from edgepad.cameras.camera import Capture
 from edgepad.frame import Frame
@@ -14,6 +16,9 @@ _BLACK_MEAN = 8
 # A lamp that flashes lights at least one frame in four; the others are far dimmer than that one.
 _FLASH_PERIOD = 4
 _UNLIT_SHARE = 0.4
+# Frozen or dark for this long, over this many captures, is a fault.
+_RUN_S = 1.0
+_RUN_LENGTH = 3
 
 
 def decode(capture: Capture) -> tuple[Capture, list[Grey]]:
@@ -29,26 +34,31 @@ def decode(capture: Capture) -> tuple[Capture, list[Grey]]:
     return replace(capture, frames=tuple(frames)), greys
 
 
-class Repeats:
-    """Sensor noise makes every real frame unique, so one seen before is a copy."""
+class Screen:
+    """Remembers enough of one camera's frames to tell dark and repeated ones."""
 
     def __init__(self) -> None:
         self._digests: deque[int] = deque(maxlen=_REMEMBERED)
+        self._means: deque[float] = deque(maxlen=_FLASH_PERIOD)
+        self.end_run()
 
-    def seen(self, greys: list[Grey]) -> bool:
+    def is_repeat(self, greys: list[Grey]) -> bool:
+        """Sensor noise makes every real frame unique, so one seen before is a copy."""
         digests = [zlib.crc32(grey.data) for grey in greys]
         new = [digest for digest in digests if digest not in self._digests]
         self._digests.extend(new)
         return len(new) < len(digests)
 
-
-class Lamp:
-    """Tells the frames of a stream that were taken with the lamp off."""
-
-    def __init__(self) -> None:
-        self._means: deque[float] = deque(maxlen=_FLASH_PERIOD)
-
-    def unlit(self, greys: list[Grey]) -> bool:
+    def is_unlit(self, greys: list[Grey]) -> bool:
         mean = max(float(grey[::16, ::16].mean()) for grey in greys)
         self._means.append(mean)
         return mean < max(_BLACK_MEAN, _UNLIT_SHARE * max(self._means))
+
+    def run_is_long(self) -> bool:
+        """Count one more unusable capture in a row."""
+        self._run_began, self._run_length = min(self._run_began, monotonic()), self._run_length + 1
+        return self._run_length >= _RUN_LENGTH and monotonic() - self._run_began >= _RUN_S
+
+    def end_run(self) -> None:
+        self._run_began: float = inf
+        self._run_length: int = 0

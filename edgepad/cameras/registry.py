@@ -3,23 +3,43 @@
 import difflib
 import inspect
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
+from edgepad.cameras.camera import Camera, CameraError, Captures, FaultKind
+from edgepad.cameras.options import Supervision
 from edgepad.errors import EdgepadError
-
-if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
 
 T = TypeVar("T")
 
 
-def installed_drivers() -> dict[str, "EntryPoint"]:
-    # Imported here: it is slow, and a replay of files needs no driver.
-    from importlib.metadata import entry_points
+@dataclass(frozen=True)
+class _NotSetUp:
+    message: str
 
+    def captures(self) -> Captures:
+        raise CameraError(self.message, FaultKind.ABSENT)
+
+
+def configure(sensor: str, options: Mapping[str, object]) -> tuple[Camera, Supervision]:
+    """Check a sensor's name and options, and open nothing. Raises `EdgepadError`."""
+    driver = load_driver(sensor)
+    refuse_unknown(sensor, options, option_names(driver) + option_names(Supervision))
+    supervision = build(sensor, Supervision, options)
+    try:
+        return build(sensor, driver, options), supervision
+    except EdgepadError as error:
+        # On a bench, a camera that is given no options at all is simply not there.
+        if supervision.fallback_replay and options.keys().isdisjoint(option_names(driver)):
+            return _NotSetUp(str(error).removeprefix(f"{sensor}: ")), supervision
+        raise
+
+
+def installed_drivers() -> dict[str, EntryPoint]:
     return {entry.name.lower(): entry for entry in entry_points(group="edgepad.cameras")}
 
 

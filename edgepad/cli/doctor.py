@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from time import monotonic
 
-from edgepad.cameras import Capture, Fault, FaultKind, registry
-from edgepad.cameras.camera import Finding
-from edgepad.cameras.feed import Feed, FeedState
+from edgepad.cameras import Capture, Fault, Feed, FeedState, registry
+from edgepad.cameras.camera import Diagnosable, Finding
 from edgepad.cli.options import add_detector_options, open_detector
 from edgepad.cli.sensors import add_sensor_option, sensor_options
 from edgepad.errors import EdgepadError
@@ -41,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     if args.option and not args.sensor:
         raise EdgepadError("--option goes only with --sensor; name the camera")
     if args.sensor:
-        Feed.configure(args.sensor, sensor_options(args))
+        registry.configure(args.sensor, sensor_options(args))
     sections = {
         "libraries": _libraries(),
         "cpu": _cpu(),
@@ -97,7 +96,8 @@ def _cameras() -> Iterator[Finding]:
     yield Finding(f"sensor names: {', '.join(sorted(drivers))}")
     for name, entry in sorted(drivers.items()):
         try:
-            findings = list(getattr(entry.load(), "diagnose", list)())
+            driver = entry.load()
+            findings = list(driver.diagnose()) if isinstance(driver, Diagnosable) else []
         except Exception as error:  # One broken driver must not hide the rest.
             findings = [Finding(f"its driver fails ({error!r}); install it again", failed=True)]
         yield from (Finding(f"{name}: {text}", failed) for text, failed in findings)
@@ -108,7 +108,7 @@ def _sensor(args: argparse.Namespace) -> Iterator[Finding]:
         until = monotonic() + _LOOK_S
         while monotonic() < until:
             item = feed.next(0.1)
-            if isinstance(item, Fault) and item.kind is not FaultKind.UNREADABLE:
+            if isinstance(item, Fault) and item.is_lasting:
                 yield Finding(f"{feed.name}: {item.message}", failed=True)
                 return
             if isinstance(item, Capture) and item.end:

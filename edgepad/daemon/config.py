@@ -8,9 +8,8 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta
 
-from edgepad.cameras import Camera, Feed, registry
-from edgepad.cameras.feed import Supervision
-from edgepad.cameras.options import Port
+from edgepad.cameras import Camera, registry
+from edgepad.cameras.options import Port, Supervision
 from edgepad.errors import EdgepadError
 from edgepad.outputs.settings import (
     Host,
@@ -138,4 +137,4 @@ def _camera(table: dict[str, Any]) -> CameraSettings:
     heading = registry.build("[[camera]]", _CameraHeading, table)
     options = {key: value for key, value in table.items() if key not in ("sensor", "name")}
     name = heading.name or heading.sensor.lower()
-    return CameraSettings(name, *Feed.configure(heading.sensor, options))
+    return CameraSettings(name, *registry.configure(heading.sensor, options))

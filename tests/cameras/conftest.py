@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from edgepad.cameras import Feed
-from edgepad.cameras.feed import Supervision
+from edgepad.cameras.options import Supervision
 
 PATIENCE_S = 30
 

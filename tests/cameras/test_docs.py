@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from edgepad.cameras import registry
-from edgepad.cameras.feed import Supervision
+from edgepad.cameras.options import Supervision
 from edgepad.cli import capture
 from edgepad_drivers.pushed import read_message
 

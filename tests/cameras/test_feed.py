@@ -8,9 +8,17 @@ import numpy as np
 import pytest
 
 from edgepad import EdgepadError, Frame
-from edgepad.cameras import CameraError, Capture, Fault, FaultKind, Feed, FeedState
-from edgepad.cameras import feed as feed_module
-from edgepad.cameras.feed import Supervision
+from edgepad.cameras import (
+    CameraError,
+    Capture,
+    Fault,
+    FaultKind,
+    Feed,
+    FeedState,
+    connection,
+    hygiene,
+)
+from edgepad.cameras.options import Supervision
 
 
 def shot(pixels, still=False, **fields):
@@ -25,12 +33,12 @@ def idle():
 
 @pytest.fixture(autouse=True)
 def short_runs(monkeypatch):
-    monkeypatch.setattr(feed_module, "_RUN_S", 0.1)
+    monkeypatch.setattr(hygiene, "_RUN_S", 0.1)
 
 
 def test_default_deadlines_report_a_fault_within_two_seconds(monkeypatch):
     monkeypatch.undo()
-    assert max(Supervision().read_timeout, feed_module._RUN_S) <= 1.5
+    assert max(Supervision().read_timeout, hygiene._RUN_S) <= 1.5
 
 
 @pytest.mark.parametrize("ring", [1, 4])
@@ -151,7 +159,7 @@ def test_old_captures_open_no_door(feeds, take, noise):
 @pytest.mark.parametrize("pattern", ["Ld", "LLd", "Ldd"])
 @pytest.mark.parametrize("ambient", [0, 0.25])
 def test_a_flashing_lamp_leaves_only_lit_frames(feeds, take, noise, pattern, ambient, monkeypatch):
-    monkeypatch.setattr(feed_module, "_RUN_S", 60)
+    monkeypatch.setattr(hygiene, "_RUN_S", 60)
     lights = [1 if light == "L" else ambient for light in pattern * 6]
     frames = [(noise(seed) * light).astype(np.uint8) for seed, light in enumerate(lights)]
     feed = feeds(lambda: (shot(frame, replayed=True) for frame in frames))
@@ -208,7 +216,7 @@ def test_colour_survives_the_feed(feeds, take, noise, png, detector):
 
 
 def test_a_thousand_reconnections_leak_nothing(feeds, take, noise, monkeypatch):
-    monkeypatch.setattr(feed_module, "_FIRST_RETRY_S", 0)
+    monkeypatch.setattr(connection, "_FIRST_RETRY_S", 0)
     seeds = itertools.count()
 
     def camera():
