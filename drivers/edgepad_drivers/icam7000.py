@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from edgepad.cameras import Captures
-from edgepad_drivers.receiver import ReceiverOptions, receive
+from edgepad_drivers.pushed import ReceiverOptions
 
 
 @dataclass(kw_only=True)
@@ -14,4 +14,4 @@ class Icam7000(ReceiverOptions):
         self.check_receiver()
 
     def captures(self) -> Captures:
-        return receive(self)
+        return self.receive()

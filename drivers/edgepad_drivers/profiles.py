@@ -16,8 +16,7 @@ from edgepad.cameras.options import Seconds
 from edgepad.cameras.recordings import RAW_SHAPE
 from edgepad.errors import ImageError
 from edgepad.images import Grey
-from edgepad_drivers.pushed import MAX_IMAGES
-from edgepad_drivers.receiver import ReceiverOptions, receive
+from edgepad_drivers.pushed import MAX_IMAGES, ReceiverOptions
 from edgepad_drivers.watch import Folder, FolderOptions
 
 _WIDEST_PADDING = 160
@@ -61,7 +60,7 @@ class _Profile(FolderOptions, ReceiverOptions):
         if folder := self._folder:
             source = _paired(folder.captures(), self.pair_within, lambda: folder.is_being_written)
         else:
-            source = receive(self)
+            source = self.receive()
         with closing(source):
             for item in source:
                 yield self._cleaned(item) if isinstance(item, Capture) else item

@@ -1,18 +1,41 @@
-"""The message in which a program pushes one capture to edgepad."""
+"""Where a program pushes its captures to edgepad, and the message in which it does."""
 
+import ipaddress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from edgepad import Frame
-from edgepad.cameras import Capture, Fault, FaultKind
-from edgepad.cameras.options import BitDepth, Side
+from edgepad.cameras import Capture, Captures, Fault, FaultKind
+from edgepad.cameras.options import BitDepth, Port, Side
 from edgepad.decision import Eye
-from edgepad.errors import ImageError
+from edgepad.errors import ImageError, require
 from edgepad_drivers.buffers import unpack_rows
 
 MAX_IMAGES = 4
+
+
+@dataclass(kw_only=True)
+class ReceiverOptions:
+    host: str = "127.0.0.1"
+    port: Port = 8471
+    token_file: Path | None = None
+    certificate: Path | None = None
+    private_key: Path | None = None
+    # Whether silence is a fault.
+    heartbeat: bool = False
+
+    def check_receiver(self) -> None:
+        if self.token_file is None:
+            raise ValueError("set token_file to a file with the secret that the sender presents")
+        if not (ipaddress.ip_address(self.host).is_loopback or self.certificate):
+            raise ValueError(f"set certificate: on {self.host}, iris images must travel under TLS")
+
+    def receive(self) -> Captures:
+        return require("edgepad_drivers.receiver", "cameras").receive(self)
 
 
 # Unknown keys are refused: a mistyped "fake" must not read as "not fake".

@@ -1,73 +1,87 @@
 """Listens for captures that a program on this machine or another pushes over HTTP."""
 
-import hmac
-import ipaddress
+import asyncio
 import queue
-import socket
 import ssl
 import threading
-from contextlib import suppress
-from dataclasses import dataclass
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from socketserver import ThreadingTCPServer
 from time import monotonic
-from typing import Any
+from typing import cast
 
-from edgepad.cameras import CameraError, Capture, Captures, Fault, FaultKind
-from edgepad.cameras.options import Port
+from aiohttp import web
+
+from edgepad.cameras import Capture, Captures, Fault, FaultKind
+from edgepad.credentials import read_token, tls_context
 from edgepad.errors import ImageError
-from edgepad_drivers.pushed import read_message
-
-MAX_BODY_BYTES = 16 << 20
-MAX_CONNECTIONS = 16
-MIN_TOKEN_LENGTH = 16
+from edgepad.web.listeners import Limits
+from edgepad.web.refusal import Refusal
+from edgepad.web.server import Server
+from edgepad.web.uploads import Uploads
+from edgepad_drivers.pushed import ReceiverOptions, read_message
 
 _ROUTE = "/v1/frames"
 _MOST_WAITING = 16
 _TICK_S = 0.2
 _SILENCE_S = 1.1
-# From connecting, or from the last request, to the end of the next one. It also bounds how long
-# somebody on the wire can hold a capture back.
+# For each request to begin, and for its body. It also bounds how long somebody on the wire can
+# hold a capture back.
 _REQUEST_S = 3.0
 
-
-@dataclass(kw_only=True)
-class ReceiverOptions:
-    host: str = "127.0.0.1"
-    port: Port = 8471
-    token_file: Path | None = None
-    certificate: Path | None = None
-    private_key: Path | None = None
-    # Whether silence is a fault.
-    heartbeat: bool = False
-
-    def check_receiver(self) -> None:
-        if self.token_file is None:
-            raise ValueError("set token_file to a file with the secret that the sender presents")
-        if not (ipaddress.ip_address(self.host).is_loopback or self.certificate):
-            raise ValueError(f"set certificate: on {self.host}, iris images must travel under TLS")
+_Arrivals = queue.Queue[Capture | Fault | None]
 
 
 def receive(options: ReceiverOptions) -> Captures:
-    with _Server(options) as server:
-        threading.Thread(target=server.serve_forever, args=[_TICK_S], daemon=True).start()
+    arrivals, uploads = _Arrivals(_MOST_WAITING), Uploads(_REQUEST_S)
+
+    async def take(request: web.Request) -> web.Response:
+        received_at = monotonic()
         try:
-            yield from _arrivals(server, options)
+            async with uploads.body(request) as body:
+                arrivals.put_nowait(read_message(body, received_at))
+        except ImageError as error:
+            with suppress(queue.Full):
+                arrivals.put_nowait(Fault(FaultKind.UNREADABLE, str(error)))
+            raise Refusal(400, str(error)) from None
+        except queue.Full:
+            raise Refusal(503, "edgepad is behind; push fewer captures") from None
+        return web.Response(status=204)
+
+    server = Server([web.post(_ROUTE, take)], Limits(_REQUEST_S, _REQUEST_S), f"post to {_ROUTE}")
+    with _running(server, options):
+        yield from _captures(arrivals, options)
+
+
+@contextmanager
+def _running(server: Server, options: ReceiverOptions) -> Iterator[None]:
+    """On a thread of its own, so that a capture's age counts while nobody takes it."""
+    token, tls = read_token(cast(Path, options.token_file)), None
+    if options.certificate:
+        tls = tls_context(ssl.Purpose.CLIENT_AUTH, options.certificate, options.private_key)
+    # Windows' default loop cannot watch a listening socket.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        loop = runner.get_loop()
+        loop.run_until_complete(server.start())
+        server.listen([(options.host, options.port)], tls, token)
+        thread = threading.Thread(target=loop.run_forever, daemon=True)
+        thread.start()
+        try:
+            yield
         finally:
-            server.shutdown()
-            server.hang_up(len(server.deadlines))
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.run_until_complete(server.close())
 
 
-def _arrivals(server: "_Server", options: ReceiverOptions) -> Captures:
+def _captures(arrivals: _Arrivals, options: ReceiverOptions) -> Captures:
     where = f"{options.host} port {options.port}"
     silence = Fault(FaultKind.ABSENT, f"nothing is heard on {where}; start the sender")
     heard_at = monotonic()
     lasting: Fault | None = None
     while True:
         try:
-            item = server.arrivals.get(timeout=_TICK_S)
+            item = arrivals.get(timeout=_TICK_S)
         except queue.Empty:
             if not options.heartbeat:
                 yield lasting
@@ -78,118 +92,3 @@ def _arrivals(server: "_Server", options: ReceiverOptions) -> Captures:
             lasting = item if isinstance(item, Fault) and item.kind is FaultKind.FAILED else None
             yield item
             heard_at = monotonic()
-
-
-class _Server(ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
-    request_queue_size = 128
-
-    def __init__(self, options: ReceiverOptions) -> None:
-        self.arrivals: queue.Queue[Capture | Fault | None] = queue.Queue(_MOST_WAITING)
-        self.deadlines: dict[socket.socket, float] = {}
-        self.authorization = b"Bearer " + _read_token(options.token_file)
-        self._tls = options.certificate and _tls(options.certificate, options.private_key)
-        self.address_family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
-        try:
-            super().__init__((options.host, options.port), _Handler)
-        except OSError as error:
-            raise CameraError(
-                f"cannot listen on {options.host} port {options.port} ({error.strerror}); "
-                "set another host or port"
-            ) from None
-
-    def get_request(self) -> tuple[socket.socket, Any]:
-        connection, address = super().get_request()
-        if self._tls:  # The handshake is left to the connection's own thread.
-            connection = self._tls.wrap_socket(connection, True, do_handshake_on_connect=False)
-        self.hang_up(len(self.deadlines) + 1 - MAX_CONNECTIONS)
-        self.deadlines[connection] = monotonic() + _REQUEST_S
-        return connection, address
-
-    def service_actions(self) -> None:
-        self.hang_up(sum(deadline < monotonic() for deadline in list(self.deadlines.values())))
-
-    def hang_up(self, count: int) -> None:
-        """On the connections that have gone longest without a good request."""
-        deadlines = self.deadlines.copy()
-        for connection in sorted(deadlines, key=deadlines.__getitem__)[: max(count, 0)]:
-            self.deadlines.pop(connection, None)
-            with suppress(OSError):
-                socket.socket.shutdown(connection, socket.SHUT_RDWR)
-
-    def shutdown_request(self, request: Any) -> None:
-        self.deadlines.pop(request, None)
-        super().shutdown_request(request)
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        """A sender that breaks off is no news, and must not fill the log."""
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self) -> None:
-        received_at = monotonic()
-        presented = self.headers.get("Authorization", "").encode("latin-1")
-        length = self.headers.get("Content-Length", "")
-        if not hmac.compare_digest(presented, self.server.authorization):
-            self._refuse(HTTPStatus.UNAUTHORIZED, "send the header Authorization: Bearer TOKEN")
-        elif self.path != _ROUTE:
-            self._refuse(HTTPStatus.NOT_FOUND, f"post to {_ROUTE}")
-        elif not length.isdecimal():
-            self._refuse(HTTPStatus.LENGTH_REQUIRED, "send the header Content-Length")
-        elif len(length) > 9 or int(length) > MAX_BODY_BYTES:
-            limit = f"the limit is {MAX_BODY_BYTES >> 20} MB"
-            self._refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
-        else:
-            self._deliver(self.rfile.read(int(length)), received_at)
-
-    def _deliver(self, body: bytes, received_at: float) -> None:
-        try:
-            self.server.arrivals.put_nowait(read_message(body, received_at))
-        except ImageError as error:
-            with suppress(queue.Full):
-                self.server.arrivals.put_nowait(Fault(FaultKind.UNREADABLE, str(error)))
-            self._refuse(HTTPStatus.BAD_REQUEST, str(error))
-        except queue.Full:
-            self._refuse(HTTPStatus.SERVICE_UNAVAILABLE, "edgepad is behind; push fewer captures")
-        else:
-            self.server.deadlines[self.connection] = monotonic() + _REQUEST_S
-            self.send_response(HTTPStatus.NO_CONTENT)
-            self.end_headers()
-
-    def _refuse(self, status: HTTPStatus, why: str) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", "text/plain; charset=utf-8")
-        self.send_header("Connection", "close")
-        self.end_headers()
-        self.wfile.write(f"{why}\n".encode())
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Heartbeats would fill the log."""
-
-
-def _read_token(path: Path | None) -> bytes:
-    try:
-        token = path.read_text("utf-8-sig").strip() if path else ""
-    except (OSError, UnicodeError) as error:
-        raise CameraError(f"cannot read the token in {path} ({error}); save it as UTF-8") from None
-    if len(token) < MIN_TOKEN_LENGTH or not (token.isascii() and token.isprintable()):
-        raise CameraError(
-            f"{path} must hold one line of {MIN_TOKEN_LENGTH} or more ASCII characters; "
-            "make one with: openssl rand -hex 32"
-        )
-    return token.encode()
-
-
-def _tls(certificate: Path, private_key: Path | None) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        context.load_cert_chain(certificate, private_key, password="")
-    except OSError as error:
-        raise CameraError(
-            f"cannot load {certificate} ({error}); give a PEM certificate and its private_key"
-        ) from None
-    return context

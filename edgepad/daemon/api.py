@@ -1,21 +1,20 @@
 """The routes of the HTTP API, and who may call them. `static/openapi.json` describes them."""
 
 import asyncio
-import hmac
 from pathlib import Path
-from typing import cast
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from edgepad import __version__
 from edgepad.daemon import picture
 from edgepad.daemon.broadcast import Broadcast
 from edgepad.daemon.checks import Checks
-from edgepad.daemon.listeners import Connection
-from edgepad.daemon.refusal import Refusal
 from edgepad.daemon.site import Site
+from edgepad.web.listeners import Limits
+from edgepad.web.refusal import Refusal
+from edgepad.web.server import Server, require_token
 
+_LIMITS = Limits(greeting_s=5.0, idle_s=60.0)
 _STATIC = Path(__file__).with_name("static")
 # The same on every site, and a browser must load them before it can be given the token.
 _PUBLIC = {
@@ -36,53 +35,19 @@ class Api:
         self._broadcast = broadcast
         self._files = {path: (_STATIC / name).read_bytes() for path, (name, _) in _PUBLIC.items()}
         self.checks = Checks(site)
-        self.app = web.Application(middlewares=[self._guard])
-        self.app.on_response_prepare.append(_forbid_storing)
-        self.app.add_routes(
-            [
-                web.post("/v1/check", self.checks.handle),
-                web.get("/v1/events", self._events, allow_head=False),
-                web.get("/v1/status", self._status),
-                web.get("/v1/picture", self._picture),
-                web.get("/healthz", self._health),
-                web.get("/metrics", self._metrics),
-                *(web.get(path, self._file) for path in _PUBLIC),
-            ]
-        )
+        routes = [
+            web.post("/v1/check", self.checks.handle),
+            web.get("/v1/events", self._events, allow_head=False),
+            web.get("/v1/status", self._status),
+            web.get("/v1/picture", self._picture),
+            web.get("/healthz", self._health),
+            web.get("/metrics", self._metrics),
+            *(web.get(path, self._file) for path in _PUBLIC),
+        ]
+        self.server = Server(routes, _LIMITS, "see GET /openapi.json", _PUBLIC, self._count_refusal)
 
-    @web.middleware
-    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        connection = cast(Connection, request.protocol)
-        connection.heard()
-        try:
-            if not connection.local and request.path not in _PUBLIC:
-                self._require_token(request)
-            return await handler(request)
-        except Refusal as error:
-            refusal = error
-        except web.HTTPError as error:
-            refusal = Refusal(error.status, f"{error.reason}; see GET /openapi.json")
-            if "Allow" in error.headers:
-                refusal.headers["Allow"] = error.headers["Allow"]
-        self._site.metrics.refusals.labels(refusal.status).inc()
-        response = web.Response(status=refusal.status, body=refusal.body, headers=refusal.headers)
-        if refusal.status in (401, 408, 413):
-            response.force_close()
-        # Its traceback leads back to this frame, and would keep the request's body in memory.
-        del refusal
-        return response
-
-    def _require_token(self, request: web.Request) -> None:
-        token = self._site.plan.token
-        if token is None:
-            raise Refusal(403, "pictures need a token; set token_file in [http]")
-        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-        if not (
-            scheme.lower() == "bearer"
-            and given.isascii()
-            and hmac.compare_digest(given.strip(), token)
-        ):
-            raise Refusal(401, "the token is missing or wrong; send Authorization: Bearer TOKEN")
+    def _count_refusal(self, status: int) -> None:
+        self._site.metrics.refusals.labels(status).inc()
 
     def _problems(self) -> list[str]:
         return self._site.problems() + ["http: the model has stalled"] * self.checks.stalled
@@ -104,7 +69,9 @@ class Api:
         )
 
     async def _picture(self, request: web.Request) -> web.Response:
-        self._require_token(request)
+        if self._site.plan.token is None:
+            raise Refusal(403, "pictures need a token; set token_file in [http]")
+        require_token(request, self._site.plan.token)
         station = self._site.stations.get(request.query.get("camera", ""))
         if station is None:
             raise Refusal(404, "no such camera; give ?camera=NAME, as listed by GET /v1/status")
@@ -132,9 +99,3 @@ class Api:
             charset="utf-8",
             headers={"Content-Security-Policy": _PAGE_POLICY},
         )
-
-
-async def _forbid_storing(_: web.Request, response: web.StreamResponse) -> None:
-    """No cache may replay a verdict or keep a picture."""
-    response.headers["Cache-Control"] = "no-store"
-    response.headers["X-Content-Type-Options"] = "nosniff"

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from edgepad.daemon.refusal import Refusal
 from edgepad.outputs.events import Event
+from edgepad.web.refusal import Refusal
 
 MAX_LISTENERS = 32
 _MAX_WAITING = 1024

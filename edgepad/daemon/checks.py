@@ -16,18 +16,17 @@ from PIL import Image
 from edgepad.cameras import Capture, Fault, FaultKind
 from edgepad.cameras.hygiene import decode
 from edgepad.cameras.recordings import Reader
-from edgepad.daemon.refusal import Refusal
 from edgepad.daemon.site import STALL_S, Site
 from edgepad.decision import Decision, Reason
 from edgepad.errors import ImageError
 from edgepad.frame import Frame
 from edgepad.images import IMAGE_FORMATS, MAX_PIXELS
+from edgepad.web.refusal import Refusal
+from edgepad.web.uploads import Uploads, overloaded
 
-MAX_BODY_BYTES = 16 << 20
 # A small file can decode to 12 bytes a pixel.
 MAX_FILE_PIXELS = 6_000_000
 MAX_PENDING = 64
-MAX_PENDING_BYTES = 48 << 20
 BODY_S = 5.0
 ANSWER_S = 10.0
 
@@ -43,7 +42,8 @@ class Checks:
         self._raw = ThreadPoolExecutor(1, "raw")
         self._files = ThreadPoolExecutor(1, "files")
         self._busy_since: dict[int, float] = {}
-        self._pending = self._pending_bytes = 0
+        self._uploads = Uploads(BODY_S)
+        self._pending = 0
 
     @property
     def stalled(self) -> bool:
@@ -51,28 +51,22 @@ class Checks:
 
     async def handle(self, request: web.Request) -> web.Response:
         options = _options(request.query.items())
-        # A body of unknown length is booked as the largest.
-        size = MAX_BODY_BYTES if request.content_length is None else request.content_length
-        if size > MAX_BODY_BYTES:
-            raise _too_large()
         if request.content_type.startswith("multipart/") or "Content-Encoding" in request.headers:
             raise Refusal(
                 415, "send the image itself as the body, as curl --data-binary @FILE does"
             )
-        if self._pending >= MAX_PENDING or self._pending_bytes + size > MAX_PENDING_BYTES:
-            raise _overloaded()
-        self._pending += 1
-        self._pending_bytes += size
-        try:
-            body = await _read(request)
+        async with self._uploads.body(request) as body:
+            if self._pending >= MAX_PENDING:
+                raise overloaded()
             received = time.time()
-            async with asyncio.timeout(ANSWER_S):
-                decision = await self._decide(body, options)
-        except TimeoutError:
-            raise _overloaded() from None
-        finally:
-            self._pending -= 1
-            self._pending_bytes -= size
+            self._pending += 1
+            try:
+                async with asyncio.timeout(ANSWER_S):
+                    decision = await self._decide(body, options)
+            except TimeoutError:
+                raise overloaded() from None
+            finally:
+                self._pending -= 1
         return self._answer(decision, received)
 
     async def _decide(self, body: bytes, options: Mapping[str, int]) -> Decision:
@@ -98,7 +92,7 @@ class Checks:
     def _answer(self, decision: Decision, received: float) -> web.Response:
         now, expiry = time.time(), received + self._site.plan.config.presentation.live_for
         if decision.is_live and now >= expiry:
-            raise _overloaded()
+            raise overloaded()
         answer: dict[str, Any] = {
             "id": str(uuid.uuid4()),
             "time": round(now, 3),
@@ -125,21 +119,6 @@ def _options(query: Any) -> dict[str, int]:
             raise Refusal(400, f"{key} must be a whole number from {low} to {high}")
         options[key] = int(text)
     return options
-
-
-async def _read(request: web.Request) -> bytes:
-    chunks, size = [], 0
-    try:
-        async with asyncio.timeout(BODY_S):
-            while chunk := await request.content.readany():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > MAX_BODY_BYTES:
-                    raise _too_large()
-    except TimeoutError:
-        raise Refusal(408, f"the body took over {BODY_S:g} s; send it at once") from None
-    except web.RequestPayloadError:
-        raise Refusal(400, "the body's chunks are malformed; send it again") from None
-    return b"".join(chunks)
 
 
 def _frame(body: bytes, options: Mapping[str, int]) -> Frame:
@@ -171,11 +150,3 @@ def _refuse_huge(file: bytes) -> None:
             f"the image is {width}x{height}; the daemon takes files of up to "
             f"{MAX_FILE_PIXELS:,} pixels: crop it to the eye or scale it down"
         )
-
-
-def _too_large() -> Refusal:
-    return Refusal(413, f"the body is over {MAX_BODY_BYTES >> 20} MiB; crop or compress the image")
-
-
-def _overloaded() -> Refusal:
-    return Refusal(503, "too much work is waiting; try again in a second")

@@ -10,16 +10,9 @@ from msgspec import Meta
 
 from edgepad.cameras import Camera, registry
 from edgepad.cameras.options import Port, Supervision
+from edgepad.credentials import is_loopback, read_setting
 from edgepad.errors import EdgepadError
-from edgepad.outputs.settings import (
-    Host,
-    LogSettings,
-    MqttSettings,
-    Name,
-    OsdpSettings,
-    is_loopback,
-    read_setting,
-)
+from edgepad.outputs.settings import Host, LogSettings, MqttSettings, Name, OsdpSettings
 from edgepad.presentations import Policy
 
 FORMAT_VERSION = 1

@@ -9,15 +9,13 @@ import threading
 import time
 from collections.abc import Callable
 
-from aiohttp import web
-
 from edgepad.daemon.api import Api
 from edgepad.daemon.broadcast import Broadcast
 from edgepad.daemon.config import Config
-from edgepad.daemon.listeners import Listeners
 from edgepad.daemon.notify import notify, watchdog_period
 from edgepad.daemon.site import Plan, Site
 from edgepad.errors import EdgepadError
+from edgepad.web.server import Server
 
 _EXIT_S = 1.6
 
@@ -36,26 +34,28 @@ async def serve(load: Callable[[], Config]) -> None:
     broadcast = Broadcast()
     site = Site(plan, broadcast.send)
     api = Api(site, broadcast)
-    runner = web.AppRunner(api.app, handler_cancellation=True, shutdown_timeout=0.05)
-    await runner.setup()
-    assert runner.server is not None
-    listeners = Listeners(runner.server)
-    listeners.open(plan.config.http, plan.tls)
+    await api.server.start()
+    _listen(api.server, plan)
     tasks = []
     try:
         site.apply(plan)
         _announce(plan)
         tasks.append(loop.create_task(_feed_watchdog(site, api)))
-        tasks.append(loop.create_task(_reload_when(reload, load, site, listeners)))
+        tasks.append(loop.create_task(_reload_when(reload, load, site, api.server)))
         await stop.wait()
         _exit_soon()
     finally:
         notify("STOPPING=1")
         for task in tasks:
             task.cancel()
-        listeners.close()
+        await api.server.close()
         site.close()
-        await runner.cleanup()
+
+
+def _listen(server: Server, plan: Plan) -> None:
+    http = plan.config.http
+    remote = [(http.host, http.port)] if http.port else []
+    server.listen([http.socket.absolute(), *remote], plan.tls, plan.token)
 
 
 def _announce(plan: Plan) -> None:
@@ -77,24 +77,21 @@ async def _feed_watchdog(site: Site, api: Api) -> None:
 
 
 async def _reload_when(
-    asked: asyncio.Event, load: Callable[[], Config], site: Site, listeners: Listeners
+    asked: asyncio.Event, load: Callable[[], Config], site: Site, server: Server
 ) -> None:
     while await asked.wait():
         asked.clear()
         notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
         try:
             plan = await asyncio.to_thread(lambda: Plan.prepare(load()))
-            listeners.open(plan.config.http, plan.tls)
+            _listen(server, plan)
         except Exception as error:  # Whatever is wrong with the new, the old keeps the door going.
             cause = error if isinstance(error, EdgepadError) else repr(error)
             log.error("not reloaded; the old model and configuration stay: %s", cause)
             site.metrics.reloads.labels("refused").inc()
             notify("READY=1", "STATUS=serving; the last reload was refused, see the journal")
             continue
-        revoked = plan.token != site.plan.token
         await asyncio.to_thread(site.apply, plan)
-        if revoked:
-            listeners.disconnect_remote()
         _return_memory()
         site.metrics.reloads.labels("done").inc()
         _announce(plan)

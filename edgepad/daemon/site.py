@@ -1,6 +1,5 @@
 """The detector, cameras and outputs of one daemon, and how a new configuration replaces them."""
 
-import re
 import ssl
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -8,15 +7,15 @@ from time import monotonic
 from typing import Any
 
 from edgepad.cameras import FeedState
+from edgepad.credentials import read_token, tls_context
 from edgepad.daemon.config import Config
 from edgepad.daemon.metrics import Metrics
 from edgepad.daemon.station import Station
 from edgepad.detector import Detector
-from edgepad.errors import EdgepadError, require
+from edgepad.errors import require
 from edgepad.outputs.events import CameraStatus, Event
 from edgepad.outputs.log import DecisionLog
 from edgepad.outputs.output import Output
-from edgepad.outputs.settings import read_setting, tls_context
 from edgepad.presentations import Presentations
 
 STALL_S = 3.0
@@ -36,12 +35,7 @@ class Plan:
     @classmethod
     def prepare(cls, config: Config) -> "Plan":
         http, model = config.http, config.model
-        token = read_setting(http.token_file).strip() if http.token_file else None
-        if token is not None and not re.fullmatch(r"[!-~]{16,256}", token):
-            raise EdgepadError(
-                f"{http.token_file} must hold 16 to 256 ASCII characters and no space; "
-                "make a token with: openssl rand -hex 32"
-            )
+        token = read_token(http.token_file) if http.token_file else None
         tls = None
         if http.cert_file:
             tls = tls_context(ssl.Purpose.CLIENT_AUTH, http.cert_file, http.key_file)
@@ -96,7 +90,7 @@ class Site:
             station = running[camera.name] = stations.get(camera.name) or Station(
                 camera, plan.detector, fuser, self._publish, self.metrics
             )
-            station.update(plan.detector, config.presentation)
+            station.loop.update(plan.detector, config.presentation)
             if camera.name not in stations:
                 station.start()
         self.stations = running

@@ -11,9 +11,10 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
+from edgepad.credentials import read_setting, tls_context
 from edgepad.outputs.events import CameraStatus, Event, Presented
 from edgepad.outputs.output import MAX_WAITING, Output
-from edgepad.outputs.settings import MqttSettings, read_setting, tls_context
+from edgepad.outputs.settings import MqttSettings
 
 _KEEPALIVE_S = 10
 _GOODBYE_S = 0.5

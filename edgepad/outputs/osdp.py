@@ -8,11 +8,12 @@ from time import monotonic, sleep
 import osdp
 import serial
 
+from edgepad.credentials import read_setting
 from edgepad.decision import Verdict
 from edgepad.errors import EdgepadError
 from edgepad.outputs.events import CameraStatus, Event
 from edgepad.outputs.output import Output
-from edgepad.outputs.settings import OsdpSettings, read_setting
+from edgepad.outputs.settings import OsdpSettings
 
 # Live, spoof and fault for each camera, in a report of at most 64 inputs.
 MAX_CAMERAS = 21

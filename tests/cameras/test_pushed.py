@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from edgepad import Verdict
 from edgepad.cameras import Capture, Fault, FaultKind, FeedState
 from edgepad.errors import ImageError
+from edgepad.web.listeners import MAX_CONNECTIONS
+from edgepad.web.uploads import MAX_BODY_BYTES
 from edgepad_drivers import icam7000_bridge as bridge
 from edgepad_drivers import receiver
 from edgepad_drivers.pushed import read_message
@@ -60,12 +62,12 @@ def test_refusals_deliver_no_frame(listening, post, take):
     assert post(b"", Authorization="Bearer wrong") == 401
     assert post(b"", Authorization="é") == 401
     assert post(b"", "/other") == 404
-    assert post(b"", **{"Content-Length": "-1"}) == 411
-    assert post(b"", **{"Content-Length": str(receiver.MAX_BODY_BYTES + 1)}) == 413
+    assert post(b"", **{"Content-Length": "-1"}) == 400
+    assert post(b"", **{"Content-Length": str(MAX_BODY_BYTES + 1)}) == 413
     assert feed.next(0) is None
     assert post(body.replace(b'"width"', b'"faek": true, "width"')) == 400
     assert "faek" in take(feed).message
-    assert post(body.ljust(receiver.MAX_BODY_BYTES)) == 204
+    assert post(body.ljust(MAX_BODY_BYTES)) == 204
 
 
 def test_a_capture_that_waited_at_the_sender_opens_no_door(listening, post, take, noise, png):
@@ -79,16 +81,23 @@ def test_idle_connections_lock_nobody_out(listening, post, port, monkeypatch):
     listening()
     with ExitStack() as stack:
         connect = socket.create_connection
-        idle = [stack.enter_context(connect(("127.0.0.1", port), 30)) for _ in range(20)]
+        address = "127.0.0.1", port
+        idle = [stack.enter_context(connect(address, 30)) for _ in range(MAX_CONNECTIONS)]
         assert post(b"{}") == 204
         assert idle[0].recv(1) == b""
 
 
-def test_a_slow_sender_is_hung_up_on(listening, port, monkeypatch):
-    monkeypatch.setattr(receiver, "_REQUEST_S", 0.05)
+@pytest.mark.parametrize("stage", ["silent", "in its body", "in its second request"])
+def test_a_slow_sender_is_hung_up_on(listening, port, token_file, monkeypatch, stage):
+    monkeypatch.setattr(receiver, "_REQUEST_S", 0.3)
     listening()
+    head = "POST /v1/frames HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n"
+    head += f"Authorization: Bearer {token_file.read_text().strip()}\r\n\r\n"
+    sent = {"silent": "", "in its body": head + "{", "in its second request": head + "{}POST /v1"}
     with socket.create_connection(("127.0.0.1", port), 30) as connection:
-        assert connection.recv(1) == b""
+        connection.sendall(sent[stage].encode())
+        with connection.makefile("rb") as replies:
+            assert replies.read().count(b"HTTP/1.1 204") == (stage == "in its second request")
 
 
 @pytest.mark.parametrize("text", ["\ufeff0123456789abcdef0123\r\n", " 0123456789abcdef0123\n\n"])
@@ -100,7 +109,7 @@ def test_a_token_as_editors_save_it(listening, post, token_file, text):
 
 def test_a_short_token_is_refused(feeds, take, port, token_file):
     token_file.write_text("\n")
-    assert "16 or more" in take(feeds("icam7000", port=port, token_file=token_file)).message
+    assert "16 to 4,096" in take(feeds("icam7000", port=port, token_file=token_file)).message
 
 
 @given(size=st.integers(1, 70), width=st.integers(-1, 9), height=st.integers(-1, 9))

@@ -5,9 +5,9 @@ from contextlib import chdir
 import pytest
 
 from edgepad import EdgepadError
+from edgepad.credentials import MAX_SETTINGS_BYTES
 from edgepad.daemon.config import read_config
 from edgepad.daemon.site import Plan
-from edgepad.outputs.settings import MAX_SETTINGS_BYTES
 
 CAMERA = '[[camera]]\nsensor = "replay"\npath = "."\n'
 OSDP = '[osdp]\nport = "tty"\nkey_file = "key"\n'
@@ -96,12 +96,12 @@ def test_the_size_limit(read):
 
 def test_the_length_of_a_token(read, tmp_path):
     config = read('[http]\ntoken_file = "token"')
-    for length in (16, 256):
+    for length in (16, 256, 4096):
         (tmp_path / "token").write_text("\ufeff" + "t" * length + "\r\n")
         assert Plan.prepare(config).token == "t" * length
-    for length in (0, 15, 257):
+    for length in (0, 15, 4097):
         (tmp_path / "token").write_text("t" * length)
-        with pytest.raises(EdgepadError, match="16 to 256"):
+        with pytest.raises(EdgepadError, match="16 to 4,096"):
             Plan.prepare(config)
 
 

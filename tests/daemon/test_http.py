@@ -1,5 +1,6 @@
 import http.client
 import json
+import select
 import socket
 import ssl
 import stat
@@ -12,14 +13,30 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgepad.daemon.broadcast import MAX_LISTENERS
-from edgepad.daemon.checks import MAX_BODY_BYTES, MAX_PENDING, MAX_PENDING_BYTES
-from edgepad.daemon.listeners import MAX_CONNECTIONS
+from edgepad.daemon.checks import MAX_PENDING
+from edgepad.web.listeners import MAX_CONNECTIONS
+from edgepad.web.uploads import MAX_BODY_BYTES, MAX_HELD_BYTES, SMALL_BODY_BYTES
 from tests.rig import wait_for
 from tests.rig.daemon import Client, Listener
 from tests.rig.peers import free_port
 
 TOKEN = "0123456789abcdef"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
+# Runs the daemon with a model that waits for the file `go`, and with deadlines that no test meets.
+PATIENT = """
+import os, sys, time
+from edgepad import Detector, cli
+from edgepad.daemon import api, checks
+checks.BODY_S = checks.ANSWER_S = 600
+api._LIMITS = api._LIMITS._replace(greeting_s=600)
+check = Detector.check
+def waiting(self, frame):
+    while not os.path.exists("go"):
+        time.sleep(0.05)
+    return check(self, frame)
+Detector.check = waiting
+sys.exit(cli.main())
+"""
 
 
 def begin(daemon, text):
@@ -135,18 +152,51 @@ def test_slow_clients_are_refused_and_stall_nobody(bare, live_frame):
     assert [refusal(connection) for connection in slow] == [408] * 3
 
 
-@pytest.mark.parametrize(
-    ("count", "size"), [(MAX_PENDING, 1), (MAX_PENDING_BYTES // MAX_BODY_BYTES, MAX_BODY_BYTES)]
-)
-def test_overload_is_refused_and_passes(bare, count, size):
+def test_uploads_that_send_nothing_keep_nobody_out(bare, closed):
+    for _ in range(MAX_PENDING + 1):
+        closed(begin_upload(bare, MAX_BODY_BYTES))
+    assert bare.ask("/v1/check?width=4096&height=4096", bytes(MAX_BODY_BYTES)).status == 200
+
+
+def test_large_uploads_fill_their_room_and_leave_room_for_frames(daemon, live_frame):
+    daemon.start("", ["-c", PATIENT])
+    (daemon.folder / "go").touch()
+    large = "/v1/check?width=1&height=1", bytes(SMALL_BODY_BYTES + 1)
     with ExitStack() as uploads:
-        for _ in range(count - 1):
-            uploads.enter_context(begin_upload(bare, size))
-        assert bare.ask("/v1/check", b"1").status == 422
-        uploads.enter_context(begin_upload(bare, size))
-        wait_for(lambda: bare.ask("/v1/check", b"1").headers.get("Retry-After"))
-        assert bare.ask("/healthz").status == 200
-    wait_for(lambda: bare.ask("/v1/check", b"1").status == 422)
+        for _ in range(MAX_HELD_BYTES // MAX_BODY_BYTES):
+            assert daemon.ask(*large).status == 422
+            upload = uploads.enter_context(begin_upload(daemon, MAX_BODY_BYTES))
+            upload.sendall(bytes(MAX_BODY_BYTES - 1))
+        wait_for(lambda: daemon.ask(*large).headers.get("Retry-After"))
+        assert daemon.ask("/v1/check", live_frame.tobytes()).json()["verdict"] == "live"
+    wait_for(lambda: daemon.ask(*large).status == 422)
+
+
+def test_the_limit_on_waiting_checks_from_both_sides(daemon, closed):
+    daemon.start("", ["-c", PATIENT])
+    clients = [closed(Client(daemon.socket)) for _ in range(MAX_PENDING + 1)]
+    for client in clients:
+        client.request("POST", "/v1/check?width=1&height=1", b"1")
+    assert select.select([client.sock for client in clients], [], [], 60)[0]
+    assert daemon.ask("/healthz").json()["status"]
+    (daemon.folder / "go").touch()
+    assert sorted(client.getresponse().status for client in clients) == [200] * MAX_PENDING + [503]
+
+
+def test_strangers_crowd_out_only_each_other(daemon, closed):
+    port = free_port()
+    (daemon.folder / "token").write_text(TOKEN)
+    daemon.start(f'[http]\nport = {port}\ntoken_file = "token"\n', ["-c", PATIENT])
+    holders = [closed(Client(port)) for _ in range(MAX_CONNECTIONS + 1)]
+    assert holders[0].ask("/healthz", **BEARER).status == 200
+    # Older than every stranger and as silent, but from another host.
+    holders[1].sock = socket.create_connection(("127.0.0.1", port), 60, ("127.0.0.2", 0))
+    strangers = [closed(Client(port)) for _ in range(MAX_CONNECTIONS + 1)]
+    assert {stranger.ask("/").status for stranger in strangers} == {200}
+    assert strangers[0].sock.recv(1) == strangers[1].sock.recv(1) == b""
+    assert strangers[2].ask("/").status == 200
+    statuses = [holder.ask("/healthz", **BEARER).status for holder in holders]
+    assert statuses == [200] * MAX_CONNECTIONS + [503]
 
 
 def test_the_limits_on_listeners_and_connections(daemon, closed):
@@ -222,15 +272,15 @@ def test_tls_a_renewed_certificate_and_the_limit_on_handshakes(daemon, certifica
         return client.getresponse().status
 
     certificate(daemon.folder, "a")
-    daemon.start(config)
+    daemon.start(config, ["-c", PATIENT])
     assert status() == 200
     certificate(daemon.folder, "a")
     with pytest.raises(ssl.SSLCertVerificationError):
         status()
     assert daemon.reload(config)
     assert status() == 200
-    for _ in range(MAX_CONNECTIONS):
-        closed(socket.create_connection(("127.0.0.1", port)))
-    with pytest.raises((ConnectionError, ssl.SSLEOFError)):
-        status()
+    address = "127.0.0.1", port
+    silent = [closed(socket.create_connection(address, 60)) for _ in range(MAX_CONNECTIONS)]
+    assert status() == 200
+    assert silent[0].recv(1) == b""
     assert daemon.ask("/healthz").status == 200

@@ -1,23 +1,23 @@
-"""The daemon's sockets, and the bounds on connections to them."""
+"""A server's sockets, and the bounds on connections to them."""
 
 import asyncio
 import errno
 import socket
 import ssl
+from collections import Counter
+from collections.abc import Collection
 from contextlib import ExitStack, suppress
-from functools import partial
 from http import HTTPStatus
 from pathlib import Path
+from typing import NamedTuple
 
 from aiohttp import web
 
-from edgepad.daemon.config import HttpSettings
-from edgepad.daemon.refusal import Refusal
 from edgepad.errors import EdgepadError
+from edgepad.web.refusal import Refusal
 
+# Each of: on the local socket, over TCP with the token, and over TCP with none shown yet.
 MAX_CONNECTIONS = 128
-HEADERS_S = 5.0
-IDLE_S = 60.0
 _BACKLOG = 256
 # Twice this is read ahead: enough for a 640x480 frame to arrive without a pause.
 _READ_AHEAD = 160 << 10
@@ -25,36 +25,43 @@ _READ_AHEAD = 160 << 10
 Address = Path | tuple[str, int]
 
 
-class Connection(web.RequestHandler):
-    """Adds what aiohttp lacks: a limit on connections, and a deadline for the first request."""
+class Limits(NamedTuple):
+    # For a TLS handshake, and then for the first request.
+    greeting_s: float
+    idle_s: float
 
-    def __init__(self, server: web.Server, peers: set["Connection"], local: bool) -> None:
+
+class Connection(web.RequestHandler):
+    """Adds what aiohttp lacks: a deadline for the first request."""
+
+    def __init__(self, server: web.Server, limits: Limits, peer: socket.socket, host: str) -> None:
         super().__init__(
             server,
             loop=asyncio.get_running_loop(),
             access_log=None,  # type: ignore[arg-type]
-            keepalive_timeout=IDLE_S,
-            lingering_time=HEADERS_S,
+            keepalive_timeout=limits.idle_s,
+            lingering_time=limits.greeting_s,
             read_bufsize=_READ_AHEAD,
             auto_decompress=False,
         )
-        self.local = local
-        self._peers = peers
+        self.peer, self.host = peer, host
+        self.local = not host
+        self._seconds = limits.greeting_s
         self._patience: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        if len(self._peers) >= MAX_CONNECTIONS:
-            self._refuse(Refusal(503, f"{MAX_CONNECTIONS} connections are open already; close one"))
-            return
-        self._peers.add(self)
-        late = Refusal(408, f"no request came within {HEADERS_S:g} s; send it at once")
-        self._patience = asyncio.get_running_loop().call_later(HEADERS_S, self._refuse, late)
+        late = Refusal(408, f"no request came within {self._seconds:g} s; send it at once")
+        self._patience = asyncio.get_running_loop().call_later(self._seconds, self.refuse, late)
 
     def connection_lost(self, exc: BaseException | None) -> None:
         self.heard()
-        self._peers.discard(self)
         super().connection_lost(exc)
+
+    def hang_up(self) -> None:
+        """On the socket itself, so that it also ends a handshake or a reply that nobody reads."""
+        with suppress(OSError):
+            self.peer.shutdown(socket.SHUT_RDWR)
 
     def heard(self) -> None:
         if self._patience:
@@ -76,7 +83,7 @@ class Connection(web.RequestHandler):
         response.force_close()
         return response
 
-    def _refuse(self, refusal: Refusal) -> None:
+    def refuse(self, refusal: Refusal) -> None:
         headers = {**refusal.headers, "Content-Length": len(refusal.body), "Connection": "close"}
         lines = [f"HTTP/1.1 {refusal.status} {HTTPStatus(refusal.status).phrase}"]
         lines += [f"{name}: {value}" for name, value in headers.items()]
@@ -88,21 +95,19 @@ class Connection(web.RequestHandler):
 class Listeners:
     """Accepts by itself: asyncio's servers can neither change certificate nor bound handshakes."""
 
-    def __init__(self, server: web.Server) -> None:
-        self._server = server
+    def __init__(self, server: web.Server, limits: Limits) -> None:
+        self._server, self._limits = server, limits
         self._loop = asyncio.get_running_loop()
         self._sockets: dict[Address, socket.socket] = {}
         self._tls: ssl.SSLContext | None = None
         self._greeting: set[asyncio.Task[None]] = set()
-        # Counted apart, so that strangers on the network cannot crowd out the local socket.
-        self._local: set[Connection] = set()
-        self._remote: set[Connection] = set()
+        # Oldest first, and counted apart, so that strangers crowd out only each other.
+        self._local: list[Connection] = []
+        self._admitted: list[Connection] = []
+        self._strangers: list[Connection] = []
 
-    def open(self, http: HttpSettings, tls: ssl.SSLContext | None) -> None:
-        """Listen as `http` says. If that raises, the old sockets are untouched."""
-        wanted: list[Address] = [http.socket.absolute()]
-        if http.port:
-            wanted.append((http.host, http.port))
+    def open(self, wanted: Collection[Address], tls: ssl.SSLContext | None) -> None:
+        """Listen on these and no others. If that raises, the old sockets are untouched."""
         with ExitStack() as undo:
             for address in wanted:
                 if address not in self._sockets:
@@ -113,14 +118,21 @@ class Listeners:
         for address in list(self._sockets):
             (self._watch if address in wanted else self._release)(address)
 
+    def admit(self, connection: Connection) -> None:
+        """It has shown the token."""
+        if connection in self._strangers:
+            if _is_full(self._admitted):
+                raise _crowded()
+            self._strangers.remove(connection)
+            self._admitted.append(connection)
+
     def close(self) -> None:
-        for address in list(self._sockets):
-            self._release(address)
-        for connection in self._local | self._remote:
+        self.open([], None)
+        for connection in self._local + self._admitted + self._strangers:
             connection.force_close()
 
     def disconnect_remote(self) -> None:
-        for connection in list(self._remote):
+        for connection in self._admitted:
             connection.force_close()
 
     def _watch(self, address: Address) -> None:
@@ -136,28 +148,51 @@ class Listeners:
 
     def _accept(self, address: Address) -> None:
         try:
-            peer, _ = self._sockets[address].accept()
+            peer, origin = self._sockets[address].accept()
         except OSError:  # The client has gone, or descriptors have run out. Neither may spin.
             self._loop.remove_reader(self._sockets[address])
             self._loop.call_later(0.1, self._watch, address)
             return
-        local = isinstance(address, Path)
-        if not local and len(self._greeting) >= MAX_CONNECTIONS:
-            peer.close()
-            return
-        task = self._loop.create_task(self._greet(peer, local))
+        host = "" if isinstance(address, Path) else origin[0]
+        task = self._loop.create_task(self._greet(peer, host))
         self._greeting.add(task)
         task.add_done_callback(self._greeting.discard)
 
-    async def _greet(self, peer: socket.socket, local: bool) -> None:
-        tls = None if local else self._tls
-        connection = partial(
-            Connection, self._server, self._local if local else self._remote, local
-        )
+    async def _greet(self, peer: socket.socket, host: str) -> None:
+        connection = Connection(self._server, self._limits, peer, host)
+        tls = None if connection.local else self._tls
+        if not connection.local:
+            self._make_room_for_stranger()
+            self._strangers.append(connection)
         with suppress(OSError):
             await self._loop.connect_accepted_socket(
-                connection, peer, ssl=tls, ssl_handshake_timeout=HEADERS_S if tls else None
+                lambda: connection,
+                peer,
+                ssl=tls,
+                ssl_handshake_timeout=self._limits.greeting_s if tls else None,
             )
+            if connection.local and _is_full(self._local):
+                connection.refuse(_crowded())
+            elif connection.local:
+                self._local.append(connection)
+
+    def _make_room_for_stranger(self) -> None:
+        """The newcomer may have the token, so the oldest of the busiest host has to go."""
+        if _is_full(self._strangers):
+            counts = Counter(stranger.host for stranger in self._strangers)
+            oldest = max(self._strangers, key=lambda stranger: counts[stranger.host])
+            self._strangers.remove(oldest)
+            oldest.hang_up()
+
+
+def _is_full(connections: list[Connection]) -> bool:
+    """Forgets those that have closed."""
+    connections[:] = [connection for connection in connections if connection.peer.fileno() >= 0]
+    return len(connections) >= MAX_CONNECTIONS
+
+
+def _crowded() -> Refusal:
+    return Refusal(503, f"{MAX_CONNECTIONS} connections are open already; close one")
 
 
 def _listen(address: Address) -> socket.socket:
@@ -172,7 +207,7 @@ def _listen(address: Address) -> socket.socket:
             fix = "name another with --socket, in a folder that you may write to"
             raise EdgepadError(f"cannot listen on {address} ({cause}); {fix}") from error
         raise EdgepadError(
-            f"cannot listen on {address[0]}:{address[1]} ({cause}); change host or port in [http]"
+            f"cannot listen on {address[0]}:{address[1]} ({cause}); set another host or port"
         ) from error
 
 

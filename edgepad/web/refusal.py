@@ -1,4 +1,4 @@
-"""How the HTTP API says no."""
+"""How the server says no."""
 
 import json
 

@@ -1,0 +1,1 @@
+"""The one HTTP server, for the daemon's API and for cameras that push their frames."""
