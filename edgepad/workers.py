@@ -1,61 +1,74 @@
-"""Spreads work over forked processes, and keeps its order.
-
-Threads would queue for the interpreter between a frame's many short calls. A fork shares the
-loaded models, so it starts at once and adds little memory. Unlike a pool's, these workers end
-with their parent even when that is killed.
-"""
+"""Spreads work over processes: threads would queue for the interpreter between short calls."""
 
 import multiprocessing
+import os
 import signal
+import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, suppress
-from itertools import cycle
-from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+import cv2
 
 from edgepad.errors import EdgepadError
 
-Task = TypeVar("Task")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_TASKS_AHEAD = 3
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def map_in_order(
-    work: Callable[[Task], Result], tasks: Iterable[Task], jobs: int
-) -> Iterator[Result]:
-    """Takes tasks only as results are used. A task must be small enough to wait in a pipe."""
-    context = multiprocessing.get_context("fork")
-    pipes: list[Connection] = []
-    with ExitStack() as stack:
-        for _ in range(jobs):
-            ours, theirs = context.Pipe()
-            pipes.append(stack.enter_context(ours))
-            worker = context.Process(target=_serve, args=(work, theirs, pipes), daemon=True)
-            with theirs:
-                worker.start()
-            stack.callback(worker.join)
-            stack.callback(worker.kill)
-        waiting: deque[Connection] = deque()
-        try:
-            for pipe, task in zip(cycle(pipes), tasks):
-                pipe.send(task)
-                waiting.append(pipe)
-                if len(waiting) == jobs * _TASKS_AHEAD:
-                    yield waiting.popleft().recv()
-            yield from (pipe.recv() for pipe in waiting)
-        except (EOFError, ConnectionError):
-            raise EdgepadError(
-                "a worker process died, perhaps for lack of memory; run again with --jobs 1"
-            ) from None
+def can_fork(accelerators: Sequence[str]) -> bool:
+    """A fork starts at once and shares the loaded models. An accelerator's driver breaks in one."""
+    return sys.platform == "linux" and not accelerators
 
 
-def _serve(work: Callable[[Any], object], pipe: Connection, parents_ends: list[Connection]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Held open here, they would hide the parent's death.
-    for end in parents_ends:
-        end.close()
-    with suppress(EOFError, ConnectionError):
+def process_pool(jobs: int, fork: bool) -> Executor:
+    if fork:
+        cv2.setNumThreads(1)  # Its threads would not survive; a `Detector` starts none by default.
+    context = multiprocessing.get_context("fork" if fork else "spawn")
+    return ProcessPoolExecutor(jobs, context, _start_worker)
+
+
+def map_batches(
+    work: Callable[[Item], Result], items: Iterable[Item], executor: Executor, size: int, ahead: int
+) -> Generator[list[Result], None, None]:
+    """Like `executor.map`, but `size` items a task, and at most `ahead` tasks submitted."""
+    pending: deque[Future[list[Result]]] = deque()
+    remaining = iter(items)
+    try:
         while True:
-            pipe.send(work(pipe.recv()))
+            while len(pending) < ahead and (batch := list(islice(remaining, size))):
+                pending.append(executor.submit(_each, work, batch))
+            if not pending:
+                return
+            yield pending.popleft().result()
+    except BrokenExecutor as error:
+        raise EdgepadError(
+            "a worker process died, perhaps for lack of memory; run again with fewer --jobs"
+        ) from error
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _each(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+    return [work(item) for item in batch]
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A pool's workers would wait for ever for a parent that was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

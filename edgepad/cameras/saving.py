@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from math import inf
 from pathlib import Path
 
@@ -18,25 +19,29 @@ _STREAM_GAP_S = 0.5
 class Saver:
     """Saves each frame that was good enough to score. The files already there count too."""
 
-    def __init__(self, folder: Path, limit: int) -> None:
+    def __init__(self, folder: Path, limit: int, tell: Callable[[str], None]) -> None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        self._folder, self._limit = folder, limit
+        self._folder, self._limit, self._tell = folder, limit, tell
         self._count = len(os.listdir(folder))
         self._saved_at = -inf
-
-    @property
-    def is_full(self) -> bool:
-        return self._count >= self._limit
+        self._tell_if_full()
 
     def add(self, checked: Checked) -> None:
         if not checked.still and 0 <= checked.at - self._saved_at < _STREAM_GAP_S:
             return
         for frame, decision in zip(checked.frames, checked.decisions, strict=False):
-            if decision.score is None or decision.iris is None or frame.replayed or self.is_full:
+            if decision.score is None or decision.iris is None or frame.replayed:
                 continue
+            if self._count >= self._limit:
+                return
             self._count, self._saved_at = self._count + 1, checked.at
             # The random part keeps two runs from writing the same name.
             parts = time.strftime("%Y%m%dT%H%M%S"), f"{self._count:05}", os.urandom(3).hex()
             name = "-".join(filter(None, (*parts, frame.eye)))
             png = cv2.imencode(".png", read_picture(frame.image, frame.bit_depth).pixels)[1]
             write_atomically(self._folder / f"{name}.png", png.tobytes(), 0o600)
+            self._tell_if_full()
+
+    def _tell_if_full(self) -> None:
+        if self._count >= self._limit:
+            self._tell(f"{self._folder} is full; to save more, empty it or raise --save-limit")

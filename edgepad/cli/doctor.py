@@ -9,8 +9,12 @@ from time import monotonic
 
 from edgepad.cameras import Capture, Fault, Feed, FeedState, registry
 from edgepad.cameras.camera import Diagnosable, Finding
-from edgepad.cli.options import add_detector_options, open_detector
-from edgepad.cli.sensors import add_sensor_option, sensor_options
+from edgepad.cli.options import (
+    add_detector_options,
+    add_sensor_option,
+    open_detector,
+    sensor_options,
+)
 from edgepad.errors import EdgepadError
 from edgepad.text import for_terminal
 

@@ -1,9 +1,10 @@
-"""Options that every command with a detector shares."""
+"""Options that several commands share."""
 
 import argparse
 from pathlib import Path
 
 from edgepad.detector import Detector
+from edgepad.errors import EdgepadError
 from edgepad.model import BACKENDS
 
 
@@ -30,3 +31,25 @@ def open_detector(args: argparse.Namespace) -> Detector:
     return Detector(
         args.model, backend=args.backend, threshold=args.threshold, accelerators=args.accelerator
     )
+
+
+def add_sensor_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="an option of the sensor, such as path=/dev/v4l/by-id/...; may be repeated",
+    )
+
+
+def sensor_options(args: argparse.Namespace) -> dict[str, object]:
+    options: dict[str, object] = {}
+    for text in args.option:
+        key, equals, value = text.partition("=")
+        key = key.strip().lower().replace("-", "_")
+        if not equals or key in options:
+            raise EdgepadError(f"cannot use --option {text}; write KEY=VALUE, once for each key")
+        options[key] = value
+    return options

@@ -1,4 +1,4 @@
-"""The working loop of one camera: captures in, presentations out."""
+"""One camera's thread in the daemon: it publishes presentations and the camera's status."""
 
 import logging
 import threading
@@ -8,17 +8,16 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from edgepad.cameras import Capture, Fault, Feed
-from edgepad.cameras.checking import Checker
+from edgepad.cameras import Feed
+from edgepad.cameras.loop import TICK_S, CameraLoop
 from edgepad.daemon.config import CameraSettings
 from edgepad.daemon.metrics import Metrics
 from edgepad.decision import Decision, Reason
 from edgepad.detector import Detector
 from edgepad.frame import Frame
 from edgepad.outputs.events import CameraStatus, Event, Presented
-from edgepad.presentations import Policy, Presentation, Presentations
+from edgepad.presentations import Presentations
 
-_TICK_S = 0.25
 # No person reads hints that change faster.
 _HINT_S = 0.25
 # The last person's eye is not kept for whoever opens the installer's page next.
@@ -39,13 +38,11 @@ class Station(threading.Thread):
         self.settings = settings
         self.fuser = fuser
         self.feed = Feed(settings.driver, settings.name, settings.supervision)
+        self.loop = CameraLoop(self.feed, detector, fuser)
         self.status = CameraStatus(self.name, self.feed.state)
         # When the loop last came round; the watchdog is fed only while this is recent.
         self.beat = monotonic()
         self.latest: tuple[tuple[Frame, Decision], ...] = ()
-        self._checker = Checker(detector)
-        # A recording has a fuser of its own, so that its attacks make no person wait.
-        self._replay_fuser = Presentations(fuser.policy)
         self._publish = publish
         self._metrics = metrics
         self._scores: deque[float | None] = deque(maxlen=_HISTORY)
@@ -53,10 +50,6 @@ class Station(threading.Thread):
         self._latest_at = self._hinted_at = -inf
         self._stopping = threading.Event()
         self._log = logging.getLogger(f"camera {self.name}")
-
-    def update(self, detector: Detector, policy: Policy) -> None:
-        self._checker = Checker(detector)
-        self.fuser.policy = self._replay_fuser.policy = policy
 
     def stop(self) -> None:
         self._stopping.set()
@@ -67,7 +60,7 @@ class Station(threading.Thread):
         reason = decision.reason if decision is not None else None
         return {
             **self.status.to_dict(),
-            "in_view": self.fuser.in_view or self._replay_fuser.in_view,
+            "in_view": self.loop.in_view,
             "quality": reason and reason.hint,
             "latency_ms": None if decision is None else round(decision.latency_ms["total"], 3),
             "scores": list(self._scores),
@@ -78,28 +71,19 @@ class Station(threading.Thread):
         with self.feed:
             while not self._stopping.is_set():
                 self.beat = monotonic()
-                settled = self._step(self.feed.next(_TICK_S))
+                checked, settled, _ = self.loop.step()
+                if checked and checked.frames:
+                    self._note(checked.frames, checked.decisions)
+                elif monotonic() - self._latest_at > _PICTURE_S:
+                    self.latest = ()
                 # First, so that no output still takes the camera for faulty when a verdict comes.
                 self._update_status()
                 for presentation in settled:
                     event = Presented(self.name, presentation.for_door())
                     self._metrics.count_presentation(event)
                     self._publish(event)
-
-    def _step(self, item: Capture | Fault | None) -> list[Presentation]:
-        if item is None or (isinstance(item, Capture) and item.end):
-            if item is not None:
-                self._stopping.wait(_TICK_S)
-            if monotonic() - self._latest_at > _PICTURE_S:
-                self.latest = ()
-            return self.fuser.add([]) + self._replay_fuser.add([])
-        decisions, at, still, frames = self._checker.check(item)
-        if frames:
-            self._note(frames, decisions)
-        fuser, other = self.fuser, self._replay_fuser
-        if any(frame.replayed for frame in frames):
-            fuser, other = other, fuser
-        return other.add([]) + fuser.add(decisions, at, still=still)
+                if self.loop.ended:
+                    self._stopping.wait(TICK_S)
 
     def _note(self, frames: tuple[Frame, ...], decisions: list[Decision]) -> None:
         self.latest, self._latest_at = tuple(zip(frames, decisions, strict=True)), monotonic()
@@ -118,7 +102,7 @@ class Station(threading.Thread):
             self.name,
             self.feed.state,
             fault.message if fault else self._model_fault,
-            self.fuser.waiting_for or self._replay_fuser.waiting_for,
+            self.loop.waiting_for,
         )
         if (status.state, status.fault) != (old.state, old.fault):
             level = logging.WARNING if status.fault else logging.INFO

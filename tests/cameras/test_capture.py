@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import io
+import operator
 import os
 import pty
 import re
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import termios
 import time
+from functools import partial
 
 import cv2
 import numpy as np
@@ -18,10 +20,10 @@ from hypothesis import strategies as st
 
 from edgepad import Decision, EdgepadError, Frame, Verdict
 from edgepad.cameras import CameraError, Capture, recordings, registry
-from edgepad.cli import progress
+from edgepad.cli.capture import progress
 from edgepad.images import read_picture
 from edgepad.profiler import Profiler
-from edgepad.workers import map_in_order
+from edgepad.workers import map_batches, process_pool
 
 FIELDS = Decision("", Verdict.UNDECIDED).to_dict().keys()
 
@@ -214,8 +216,9 @@ def test_a_quiet_stop_leaves_no_worker(start, folder, how, status):
 
 
 def test_a_dead_worker_is_an_error_and_not_a_gap():
-    with pytest.raises(EdgepadError, match="worker process died"):
-        list(map_in_order(lambda task: task or os._exit(1), [1, 1, 0, 1], 2))
+    tasks = [int, int, partial(os._exit, 1), int]
+    with process_pool(2, fork=True) as pool, pytest.raises(EdgepadError, match="process died"):
+        list(map_batches(operator.call, tasks, pool, size=1, ahead=6))
 
 
 def test_a_terminal_gets_a_table_and_a_bar(capture, folder, monkeypatch):
@@ -272,6 +275,23 @@ def test_a_camera_lost_in_mid_run_is_a_line_and_the_run_goes_on(capture, sensor,
     status, lines, err = capture("--sensor", "door")
     assert (status, column(lines, "reason")) == (0, [None, "camera-fault", None])
     assert (lines[1]["detail"], err) == ("unplugged", "edgepad: door: unplugged\n")
+
+
+@pytest.mark.parametrize(("replayed", "reason"), [(True, None), (False, "backing-off")])
+def test_two_spoofs_make_the_next_person_wait_unless_replayed(
+    capture, sensor, live_frame, spoof_frame, replayed, reason
+):
+    # One moment for all three, and a late one, so that nothing runs out on a slow machine.
+    def camera():
+        shot = partial(Frame, source="", captured_at=time.monotonic() + 3600)
+        for pixels in jittered(spoof_frame, 2):
+            yield Capture((shot(pixels, replayed=replayed),), still=True)
+        yield Capture((shot(live_frame),), still=True)
+
+    sensor(camera)
+    *spoofs, person = capture("--sensor", "door")[1]
+    assert column(spoofs) == ["spoof"] * 2
+    assert (person["verdict"] == "live", person["reason"]) == (replayed, reason)
 
 
 def test_the_person_is_told_what_to_do(capture, sensor, live_frame, detector):

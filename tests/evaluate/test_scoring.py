@@ -59,8 +59,9 @@ print(main(["evaluate", {str(eyes)!r}]), main(["evaluate", {str(eyes)!r}, "--rep
     assert done.stdout.endswith("0 2\n") and "'evaluate' extra" in done.stderr
 
 
-def test_on_processes(samples, expected):
-    with local_executor(frames=10**6, workers=2) as executor:
+@pytest.mark.parametrize("accelerators", [(), ("CPUExecutionProvider",)], ids=["forked", "spawned"])
+def test_on_processes(samples, expected, accelerators):
+    with local_executor(10**6, 2, accelerators) as executor:
         assert isinstance(executor, ProcessPoolExecutor)
         scores = score_samples(samples, Recipe.of(), executor)
     np.testing.assert_array_equal(scores.values, expected)

@@ -40,7 +40,7 @@ def measure(quick: bool) -> Iterator[Figure]:
             work = f"evaluate, {count:,} PNG frames of 640x480"
             yield Figure(work, seconds, "s", "in step with the frames")
             yield Figure(f"{work}, main process", megabytes, "MB")
-        yield Figure(f"{work}, one worker", _run(listing, "--workers", "1")[0], "s")
+        yield Figure(f"{work}, one worker", _run(listing, "--jobs", "1")[0], "s")
 
 
 def _score_file(folder: Path, count: int) -> Path:

@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a submission, run as COMMAND input.csv output.csv; may be repeated",
     )
     add("--timeout", type=options.positive, metavar="S", help="for a command (600 + 10 a frame)")
-    add("--workers", type=options.count, metavar="N", help="frames scored at once (one a core)")
+    add("--jobs", type=options.count, metavar="N", help="frames scored at once (one a core)")
     rates = {"action": "append", "default": [], "type": options.rate, "metavar": "RATE"}
     add("--fdr", **rates, help="also give the detection rate at this rate of false detections")  # type: ignore[arg-type]
     add("--apcer", **rates, help="also give BPCER at this APCER")  # type: ignore[arg-type]
@@ -104,7 +104,7 @@ def _systems(args: argparse.Namespace, samples: Sequence[Sample] | None) -> Iter
         yield read_scores(path, samples, args.threshold)
     if samples is None:
         return
-    with local_executor(len(samples) * len(recipes), args.workers) as executor:
+    with local_executor(len(samples) * len(recipes), args.jobs, args.accelerator) as executor:
         for recipe in recipes:
             yield score_samples(samples, recipe, executor)
         for command in args.command:

@@ -1,21 +1,12 @@
 """Scores frames with an edgepad model on any `concurrent.futures` executor."""
 
-import multiprocessing
 import os
-import signal
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import (
-    BrokenExecutor,
-    Executor,
-    Future,
-    ProcessPoolExecutor,
-    ThreadPoolExecutor,
-)
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache, partial
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -23,15 +14,13 @@ from tqdm import tqdm
 from edgepad.decision import Reason
 from edgepad.detector import Detector
 from edgepad.errors import EdgepadError, ModelError
+from edgepad.workers import Item, Result, can_fork, map_batches, process_pool, usable_cores
 from edgepad_tools.evaluate.scores import Scores
 from edgepad_tools.labelled import Sample
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 _BATCH = 64
 _BATCHES_IN_FLIGHT = 1024
-# Threads share one interpreter lock, but a process takes as long to start as this many frames.
+# Threads share one interpreter lock, but a process can take as long to start as this many frames.
 _FRAMES_WORTH_A_PROCESS = 1000
 
 
@@ -90,43 +79,23 @@ def answer(recipe: Recipe, path: str) -> Answer:
     return Answer(decision.score, decision.reason, decision.detail)
 
 
-def local_executor(frames: int, workers: int | None = None) -> Executor:
-    """One worker for each core that this process may use."""
-    if workers is None:
-        usable = getattr(os, "sched_getaffinity", None)
-        workers = len(usable(0)) if usable else os.cpu_count() or 1
-    if workers == 1 or frames < 2 * _FRAMES_WORTH_A_PROCESS:
-        return ThreadPoolExecutor(workers)
-    # Not forked: onnxruntime's and OpenCV's threads do not survive it. Ctrl-C is the parent's.
-    context = multiprocessing.get_context("spawn")
-    return ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+def local_executor(
+    frames: int, jobs: int | None = None, accelerators: Sequence[str] = ()
+) -> Executor:
+    jobs = jobs or usable_cores()
+    if jobs == 1 or frames < 2 * _FRAMES_WORTH_A_PROCESS:
+        return ThreadPoolExecutor(jobs)
+    return process_pool(jobs, can_fork(accelerators))
 
 
 def in_order(
     work: Callable[[Item], Result], items: Iterable[Item], total: int, executor: Executor
 ) -> Iterator[Result]:
-    """Like `executor.map`, but in batches, and with a bounded number of them submitted."""
-    pending: deque[Future[list[Result]]] = deque()
-    remaining = iter(items)
-    try:
-        with tqdm(total=total, unit=" frames", disable=None, delay=1, leave=False) as progress:
-            while True:
-                while len(pending) < _BATCHES_IN_FLIGHT and (batch := [*islice(remaining, _BATCH)]):
-                    pending.append(executor.submit(_each, work, batch))
-                if not pending:
-                    return
-                results = pending.popleft().result()
-                progress.update(len(results))
-                yield from results
-    except BrokenExecutor as error:
-        raise EdgepadError(f"a worker died ({error}); try fewer, with --workers") from error
-    finally:
-        for future in pending:
-            future.cancel()
-
-
-def _each(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
-    return [work(item) for item in batch]
+    """Like `executor.map`, with a progress bar."""
+    with tqdm(total=total, unit=" frames", disable=None, delay=1, leave=False) as progress:
+        for results in map_batches(work, items, executor, _BATCH, _BATCHES_IN_FLIGHT):
+            progress.update(len(results))
+            yield from results
 
 
 def _answer_listed(recipe: Recipe, path: str) -> Answer:

@@ -46,6 +46,10 @@ class Lines:
         self.count += len(records)
 
 
+def note(text: str) -> None:
+    print(f"edgepad: {for_terminal(text)}", file=sys.stderr)
+
+
 def _table_row(record: Record) -> str:
     notes = [
         *record.get("eyes", [record["eye"]]),

@@ -1,0 +1,77 @@
+"""`edgepad capture`: decisions on the frames of a camera, a watched folder or files."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+
+from edgepad.cameras.checking import Step
+from edgepad.cameras.playback import playlist
+from edgepad.cli.capture.files import replay
+from edgepad.cli.capture.lines import Lines, Record, note
+from edgepad.cli.capture.options import check_flags
+from edgepad.cli.capture.options import configure as configure
+from edgepad.cli.capture.progress import Progress
+from edgepad.cli.options import open_detector
+from edgepad.decision import Reason
+from edgepad.profiler import Profiler
+
+EXIT_NOTHING_READ = 1
+EXIT_TERMINATED = 143
+
+
+def run(args: argparse.Namespace) -> int:
+    check_flags(args)
+    if args.presentations is None:
+        args.presentations = bool(args.sensor)
+    detector = open_detector(args)
+    with ExitStack() as stack:
+        previous = signal.signal(signal.SIGTERM, lambda *_: sys.exit(EXIT_TERMINATED))
+        stack.callback(signal.signal, signal.SIGTERM, previous)
+        profiler = Profiler()
+        if args.profile:
+            stack.callback(lambda: profiler.frames and print(profiler.report(), file=sys.stderr))
+        ends = args.replay is not None and not args.loop
+        progress = stack.enter_context(closing(Progress(playlist(args.replay) if ends else None)))
+        if args.replay is None:
+            from edgepad.cli.capture.camera import watch
+
+            batches = watch(args, detector)
+        else:
+            batches = replay(progress.follow(playlist(args.replay, args.loop)), args, detector)
+        return _print(stack.enter_context(closing(batches)), args, profiler, progress)
+
+
+def _print(
+    batches: Iterable[list[Step]], args: argparse.Namespace, profiler: Profiler, progress: Progress
+) -> int:
+    lines, saver, presenter, read = Lines(args.format), None, None, False
+    if args.save:
+        from edgepad.cameras.saving import Saver
+
+        saver = Saver(args.save, args.save_limit or 1000, note)
+    if args.presentations:
+        from edgepad.cli.capture.presenting import Presenter, fuse_files
+
+        presenter = Presenter(for_door=args.replay is None)
+        batches = batches if args.replay is None else fuse_files(batches, args.stream)
+    for batch in batches:
+        records: list[Record] = []
+        for step in batch:
+            decisions = step.checked.decisions if step.checked else []
+            for decision in decisions:
+                if decision.reason not in (Reason.UNREADABLE, Reason.CAMERA_FAULT):
+                    read = True
+                    if args.profile:
+                        profiler.add(decision.latency_ms)
+            if saver and step.checked:
+                saver.add(step.checked)
+            records += presenter.records(step) if presenter else (d.to_dict() for d in decisions)
+            if args.count and lines.count + len(records) >= args.count:
+                break
+        with progress.hidden():
+            lines.write(records[: args.count and args.count - lines.count])
+        if lines.count == args.count:
+            break
+    return 0 if read else EXIT_NOTHING_READ

@@ -1,0 +1,70 @@
+"""`edgepad capture --replay`: decides on files in their order, on several cores."""
+
+import argparse
+import time
+from collections.abc import Generator, Iterator
+from itertools import chain, count, groupby
+
+from edgepad.cameras.checking import Checked, Checker, Step
+from edgepad.cameras.playback import Pace
+from edgepad.cameras.recordings import Reader, is_video
+from edgepad.detector import Detector
+
+_STREAM_FPS = 30.0
+# Each adds memory, so more must be asked for.
+_MOST_JOBS = 4
+# Files in one task: enough that handing tasks over costs next to nothing.
+_BATCH = 16
+_TASKS_A_JOB = 3
+# The first line comes at once, and a few files are not worth a process.
+_FIRST_FEW = 16
+
+# Workers inherit this, with its loaded model, when they are forked.
+_inherited: tuple[Reader, Checker]
+
+
+def replay(
+    paths: Iterator[str], args: argparse.Namespace, detector: Detector
+) -> Generator[list[Step], None, None]:
+    reader, checker = Reader(args.bit_depth, args.stream), Checker(detector)
+    pace = Pace(args.fps or 0)
+    # The times at which a camera would have given a stream's frames.
+    times = count(time.monotonic(), 1 / (args.fps or _STREAM_FPS))
+    for videos, run in groupby(paths, is_video):
+        for number, path in enumerate(run):
+            if not videos and number == _FIRST_FEW and (jobs := _jobs(args)) > 1:
+                yield from _in_parallel(chain([path], run), reader, detector, jobs)  # noqa: B031
+                break
+            checker = Checker(detector) if videos else checker
+            for checked in map(checker.check, reader.captures(path)):
+                if args.fps:
+                    time.sleep(max(0, pace.due - time.monotonic()))
+                    pace.advance()
+                if args.stream:
+                    checked = checked._replace(at=next(times), still=False)
+                yield [Step(checked)]
+
+
+def _jobs(args: argparse.Namespace) -> int:
+    from edgepad.workers import can_fork, usable_cores
+
+    if args.fps or args.save or args.stream or not can_fork(args.accelerator):
+        return 1
+    return args.jobs or min(usable_cores(), _MOST_JOBS)
+
+
+def _in_parallel(
+    paths: Iterator[str], reader: Reader, detector: Detector, jobs: int
+) -> Iterator[list[Step]]:
+    from edgepad.workers import map_batches, process_pool
+
+    global _inherited
+    _inherited = reader, Checker(detector)
+    with process_pool(jobs, fork=True) as pool:
+        for files in map_batches(_check_file, paths, pool, _BATCH, _TASKS_A_JOB * jobs):
+            yield [Step(checked) for checks in files for checked in checks]
+
+
+def _check_file(path: str) -> list[Checked]:
+    reader, checker = _inherited
+    return [checker.check(item)._replace(frames=()) for item in reader.captures(path)]

@@ -1,0 +1,70 @@
+"""The flags of `edgepad capture`, and which of them go together."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+
+from edgepad.cli.capture.lines import FORMATS
+from edgepad.cli.options import add_detector_options, add_sensor_option, sensor_options
+from edgepad.errors import EdgepadError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--replay", metavar="PATH", help="a folder or file of frames to examine")
+    source.add_argument("--sensor", metavar="NAME", help="a camera; edgepad doctor lists the names")
+    source.add_argument("--watch", metavar="DIR", help="a folder that a capture program writes to")
+    add = parser.add_argument
+    add("--format", choices=FORMATS, type=str.lower, help="table on a terminal, else jsonl")
+    add(
+        "--presentations",
+        action=argparse.BooleanOptionalAction,
+        help="one line for each look at the camera, not each frame (the default with --sensor)",
+    )
+    add("--count", type=_within(int, 1, 10**12), metavar="N", help="stop after N lines")
+    add("--profile", action="store_true", help="print each stage's times on stderr at the end")
+    add("--bit-depth", type=_within(int, 8, 16), metavar="N", help="bits used in 16-bit pixels")
+    add("--save", type=Path, metavar="DIR", help="keep the frames that get a score, mode 0600")
+    add("--save-limit", type=_within(int, 1, 10**9), metavar="N", help="most files in DIR (1000)")
+    add_detector_options(parser)
+    add_sensor_option(parser)
+    add("--wait", action="store_true", help="wait for a camera that is not there yet")
+    add("--fallback-replay", metavar="PATH", help="replay this while the camera is absent")
+    add("--fps", type=_within(float, 0.001, 10_000), help="replay at this rate, not at full speed")
+    add("--loop", action="store_true", help="replay for ever")
+    add("--stream", action="store_true", help="replay image files as the frames of one video")
+    add("--jobs", type=_within(int, 1, 64), metavar="N", help="processes (a core each, up to 4)")
+    parser.epilog = (
+        "Exit status: 0 finished, whatever the verdicts; 1 no frame could be read; "
+        "2 bad arguments, model or camera; 130 Ctrl-C; 141 closed pipe; 143 SIGTERM."
+    )
+
+
+def check_flags(args: argparse.Namespace) -> None:
+    files, camera = args.replay is not None, "--sensor or --watch"
+    replays = files or args.fallback_replay is not None, "--replay or --fallback-replay"
+    needs = {
+        "option": (not files, camera),
+        "wait": (not files, camera),
+        "fallback_replay": (not files, camera),
+        "fps": replays,
+        "loop": replays,
+        "stream": (files, "--replay"),
+        "jobs": (files, "--replay"),
+        "save_limit": (args.save, "--save"),
+    }
+    for flag, (applies, other) in needs.items():
+        if vars(args)[flag] and not applies:
+            raise EdgepadError(f"--{flag.replace('_', '-')} goes only with {other}; leave it out")
+    for folder in filter(None, (args.replay, args.watch, sensor_options(args).get("path"))):
+        if args.save and args.save.resolve().is_relative_to(Path(str(folder)).resolve()):
+            raise EdgepadError(f"{args.save} would be read back from {folder}; save elsewhere")
+
+
+def _within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not low <= (value := kind(text)) <= high:
+            raise argparse.ArgumentTypeError(f"give a number from {low:,} to {high:,}")
+        return value
+
+    return number
