@@ -48,15 +48,21 @@ def detector():
 
 
 @pytest.fixture(scope="session")
-def live_frame(data):
-    """A real 640x480 frame that is `live`."""
-    return read_picture(data / "live/casia-lamp/S2022L17.jpg").pixels
+def live_frame(drawn_eye):
+    """A 640x480 frame that is `live`."""
+    return drawn_eye
 
 
 @pytest.fixture(scope="session")
-def spoof_frame(data):
-    """A real 640x480 frame that is `spoof`."""
-    return read_picture(data / "field/spoof/msu-plastic-01.bmp").pixels
+def spoof_frame(repo):
+    """A 640x480 frame that is `spoof`."""
+    return read_picture(repo / "samples/spoof/artificial-eye/drawn.png").pixels
+
+
+@pytest.fixture(scope="session")
+def real_eye(data):
+    """A camera's frame that is `live`."""
+    return read_picture(data / "live/casia-lamp/S2022L17.jpg").pixels
 
 
 @pytest.fixture(scope="session")

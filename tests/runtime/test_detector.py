@@ -172,8 +172,8 @@ def test_a_poor_frame_says_why(each_detector, drawn_eye, reason, harm):
     assert decision.reason.hint
 
 
-def test_blur_makes_a_live_eye_undecided_not_spoof(detector, live_frame):
-    blurred = [cv2.GaussianBlur(live_frame, (0, 0), sigma) for sigma in (0.5, 1, 2, 3, 4, 6, 9)]
+def test_blur_makes_a_live_eye_undecided_not_spoof(detector, real_eye):
+    blurred = [cv2.GaussianBlur(real_eye, (0, 0), sigma) for sigma in (0.5, 1, 2, 3, 4, 6, 9)]
     verdicts = [detector.check(frame).verdict for frame in blurred]
     assert (verdicts[0], verdicts[-1]) == ("live", "undecided")
     assert "spoof" not in verdicts
