@@ -1,8 +1,10 @@
 """The detector, cameras and outputs of one daemon, and how a new configuration replaces them."""
 
 import ssl
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import product
 from time import monotonic
 from typing import Any
 
@@ -66,22 +68,17 @@ class Site:
         self.stations: dict[str, Station] = {}
         self.outputs: dict[str, Output[Any]] = {}
         self._broadcast = broadcast
+        # Held to send, so that no record goes to an output that has handed over already.
+        self._sending = threading.Lock()
 
     def apply(self, plan: Plan) -> None:
         """Cameras and outputs whose settings are unchanged run on."""
         config, before = plan.config, self.stations
         stations = {n: s for n, s in before.items() if s.settings in config.cameras}
         identities = [output.identity for output in plan.outputs]
-        outputs = {n: o for n, o in self.outputs.items() if o.identity in identities}
-        self._keep_only(stations, outputs)
+        kept = {n: o for n, o in self.outputs.items() if o.identity in identities}
+        self._replace(stations, {output.name: output for output in plan.outputs} | kept)
         self.plan = plan
-
-        started = {output.name: output for output in plan.outputs if output.name not in outputs}
-        self.outputs = outputs | started
-        for output in started.values():
-            output.start()
-            for station in stations.values():
-                output.send(station.status)
 
         running = {}
         for camera in config.cameras:
@@ -96,7 +93,7 @@ class Site:
         self.stations = running
 
     def close(self) -> None:
-        self._keep_only({}, {})
+        self._replace({}, {})
 
     def stalled(self) -> list[str]:
         return [name for name, s in self.stations.items() if monotonic() - s.beat > STALL_S]
@@ -107,20 +104,23 @@ class Site:
             if not (status := station.status).working:
                 problems.append(f"camera {name}: {status.fault or status.state}")
         for name, output in self.outputs.items():
-            if output.problem or not output.is_alive():
+            if output.problem or (output.ident and not output.is_alive()):
                 problems.append(f"{name}: {output.problem or 'stopped'}")
         return problems
 
     def log_check(self, answer: dict[str, Any]) -> None:
-        if isinstance(log := self.outputs.get("log"), DecisionLog):
-            log.send_check(answer)
+        with self._sending:
+            if isinstance(log := self.outputs.get("log"), DecisionLog):
+                log.send_check(answer)
 
     def _publish(self, event: Event) -> None:
         self._broadcast(event)
-        for output in self.outputs.values():
-            output.send(event)
+        with self._sending:
+            for output in self.outputs.values():
+                output.send(event)
 
-    def _keep_only(self, stations: dict[str, Station], outputs: dict[str, Output[Any]]) -> None:
+    def _replace(self, stations: dict[str, Station], outputs: dict[str, Output[Any]]) -> None:
+        """Stop every other station and output, and start those of `outputs` that are new."""
         deadline = monotonic() + _STOP_S
         leaving = [s for name, s in self.stations.items() if name not in stations]
         self.stations = stations
@@ -128,8 +128,20 @@ class Site:
         _stop(leaving, deadline - _STOP_S / 2)
         for station in leaving:
             self._publish(CameraStatus(station.name, FeedState.ENDED))
-        _stop([o for name, o in self.outputs.items() if name not in outputs], deadline)
-        self.outputs = outputs
+        with self._sending:
+            old, self.outputs = self.outputs, outputs
+            new = [output for output in outputs.values() if output not in old.values()]
+            for output, station in product(new, stations.values()):
+                output.send(station.status)
+        retired = [output for output in old.values() if output not in outputs.values()]
+        _stop(retired, deadline)
+        for output in retired:
+            if successor := outputs.get(output.name):
+                successor.take_over(output)
+            else:
+                output.abandon()
+        for output in new:
+            output.start()
 
 
 def _stop(workers: Iterable[Station | Output[Any]], deadline: float) -> None:

@@ -49,11 +49,12 @@ class DecisionLog(Output[dict[str, Any]]):
         while True:
             if record is None:
                 record = self._take(None if self._sync_due is None else _SYNC_S)
-            if record is None and self._stopping.is_set() and self._waiting.empty():
+            if record is None and self._stopping.is_set() and not self._waiting:
                 break
             try:
                 if record is not None:
                     self._append(json.dumps({"format": FORMAT_VERSION, **record}).encode() + b"\n")
+                    self._settle(record)
                     record = None
                 if self._sync_due is not None and monotonic() >= self._sync_due:
                     self._close()
@@ -64,8 +65,9 @@ class DecisionLog(Output[dict[str, Any]]):
                 )
                 with suppress(OSError):
                     self._close()
-                if self._stopping.wait(_RETRY_S):
+                if self._stopping.is_set():
                     break
+                self._stopping.wait(_RETRY_S)
         with suppress(OSError):
             self._close()
 

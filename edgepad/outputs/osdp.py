@@ -1,8 +1,11 @@
 """Shows verdicts to a door controller as the inputs of an OSDP peripheral."""
 
+import hashlib
+import socket
 import termios
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from time import monotonic, sleep
 
 import osdp
@@ -25,6 +28,7 @@ _IDLE_TICK_S = 0.25
 _RETRY_S = 0.5
 _GOODBYE_S = 0.4
 _PUBLISHED_KEY = bytes(range(0x30, 0x40))
+_MACHINE_ID = Path("/etc/machine-id")
 _PORT_ERRORS = (OSError, termios.error)
 
 
@@ -62,7 +66,7 @@ class Osdp(Output[Event]):
             raise EdgepadError(
                 f"[osdp] reports 1 to {MAX_CAMERAS} cameras, and {len(cameras)} are configured"
             )
-        self._key = _read_key(settings)
+        self._key, self._id = _read_key(settings), _identity(settings)
         super().__init__("osdp", (settings, self._key, tuple(cameras)))
         self.problem = "connecting"
         self._settings = settings
@@ -71,8 +75,7 @@ class Osdp(Output[Event]):
         self._faulty = dict.fromkeys(cameras, True)
 
     def send(self, event: Event) -> None:
-        if event.camera in self._faulty:
-            self._put(event)
+        self._put(event)
 
     def run(self) -> None:
         # What the library would print for each bad packet shows in `problem`, once.
@@ -91,7 +94,9 @@ class Osdp(Output[Event]):
     def _serve(self, port: _Port) -> None:
         settings = self._settings
         flags = [osdp.LibFlag.EnforceSecure]
-        info = osdp.PDInfo(settings.address, port, self._key, flags=flags, baud_rate=settings.baud)
+        info = osdp.PDInfo(
+            settings.address, port, self._key, flags=flags, baud_rate=settings.baud, id=self._id
+        )
         inputs = (osdp.Capability.ContactStatusMonitoring, 1, len(self._inputs()))
         device = osdp.PeripheralDevice(
             info, osdp.PDCapabilities([inputs]), osdp.LogLevel.Emergency, self._answer
@@ -132,6 +137,10 @@ class Osdp(Output[Event]):
     def _apply(self, event: Event, connected: bool) -> bytes | None:
         """If a live pulse begins while one lasts, return the inputs of the gap between them."""
         camera = event.camera
+        shown = connected and camera in self._faulty
+        self._settle(event, lost=_raises_input(event) and not shown)
+        if camera not in self._faulty:  # A reload has removed it.
+            return None
         if isinstance(event, CameraStatus):
             self._faulty[camera] = not event.working
             if not event.working:
@@ -142,9 +151,7 @@ class Osdp(Output[Event]):
         self._live_until[camera] = 0.0
         if presentation.verdict is Verdict.SPOOF and not presentation.replayed:
             self._spoof_until[camera] = monotonic() + _SPOOF_PULSE_S
-        elif presentation.is_live and not connected:
-            self.dropped += 1
-        elif presentation.is_live:
+        elif presentation.is_live and connected:
             gap = self._inputs()
             self._live_until[camera] = presentation.deadline - _MARGIN_S
             self._spoof_until[camera] = 0.0
@@ -166,6 +173,25 @@ class Osdp(Output[Event]):
                 return osdp.commands.Status(type=command.type, report=bytes(2))
         # A new key or address would be lost at the next start; they come from the configuration.
         raise osdp.NakError(osdp.NakCode.Record)
+
+
+def _raises_input(event: Event) -> bool:
+    """Or would have, had it come in time."""
+    if isinstance(event, CameraStatus):
+        return False
+    return event.presentation.verdict is not Verdict.UNDECIDED and not event.presentation.replayed
+
+
+def _identity(settings: OsdpSettings) -> osdp.PdId:
+    serial_number = settings.serial_number
+    if serial_number is None:
+        # Hashed, since the machine id is not for other devices to see.
+        machine = _MACHINE_ID.read_text() if _MACHINE_ID.exists() else socket.gethostname()
+        digest = hashlib.sha256(f"edgepad {machine} {settings.address}".encode()).digest()
+        serial_number = int.from_bytes(digest[:4])
+    # The library sends the low byte first, and an OUI's first octet must lead.
+    vendor_code = int.from_bytes(settings.vendor_code.to_bytes(3), "little")
+    return osdp.PdId(vendor_code=vendor_code, serial_number=serial_number)
 
 
 def _replace_report(device: osdp.PeripheralDevice, *reports: bytes) -> None:

@@ -1,12 +1,11 @@
 """What the outputs share: a thread, a bounded queue, and a problem to report."""
 
 import logging
-import queue
 import threading
-from contextlib import suppress
-from typing import Generic, TypeVar
+from collections import deque
+from typing import Generic, Self, TypeVar
 
-from edgepad.outputs.events import Event
+from edgepad.outputs.events import CameraStatus, Event
 
 MAX_WAITING = 1024
 
@@ -23,32 +22,81 @@ class Output(threading.Thread, Generic[Item]):
         self.problem: str | None = None
         self.dropped = 0
         self._stopping = threading.Event()
-        self._waiting: queue.Queue[Item | None] = queue.Queue(MAX_WAITING)
+        self._changed = threading.Condition()
+        self._waiting: deque[Item] = deque()
+        # Taken from the queue, and not yet known to have arrived.
+        self._under_way: list[Item] = []
 
     def send(self, event: Event) -> None:
         """Never blocks."""
         raise NotImplementedError
 
     def stop(self) -> None:
-        self._stopping.set()
-        with suppress(queue.Full):
-            self._waiting.put_nowait(None)
+        with self._changed:
+            self._stopping.set()
+            self._changed.notify()
+
+    def take_over(self, stopped: Self) -> None:
+        """Before `start`: inherit what the output that this one replaces did not deliver."""
+        inherited = stopped._give_up()
+        self._drop(stopped.dropped)
+        with self._changed:
+            newer, self._waiting = self._waiting, deque()
+            for item in (*inherited, *newer):
+                self._put(item)
+
+    def abandon(self) -> None:
+        """After `stop`, with no successor: say what is lost, since no metric will."""
+        self._drop(len(self._give_up()))
+        if self.dropped:
+            logging.getLogger("edgepad").warning(
+                "%s: stopped; records never delivered: %d", self.name, self.dropped
+            )
+
+    def _give_up(self) -> list[Item]:
+        with self._changed:
+            items = list(filter(_is_record, (*self._under_way, *self._waiting)))
+            self._under_way.clear()
+            self._waiting.clear()
+        return items
+
+    def _drop(self, count: int = 1) -> None:
+        with self._changed:
+            self.dropped += count
 
     def _put(self, item: Item) -> None:
-        try:
-            self._waiting.put_nowait(item)
-        except queue.Full:
-            self.dropped += 1
+        with self._changed:
+            if len(self._waiting) < MAX_WAITING:
+                self._waiting.append(item)
+                self._changed.notify()
+            else:
+                self._drop(_is_record(item))
 
     def _take(self, timeout: float | None) -> Item | None:
-        """None after `timeout`, or once it is stopped and nothing waits."""
-        try:
-            return self._waiting.get(not self._stopping.is_set(), timeout)
-        except queue.Empty:
-            return None
+        """None after `timeout`, or once it is stopped and nothing waits. Call `_settle` with it."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._stopping.is_set(), timeout)
+            if not self._waiting:
+                return None
+            self._under_way.append(self._waiting.popleft())
+            return self._under_way[-1]
+
+    def _settle(self, item: Item, lost: bool = False) -> bool:
+        """False if it has been given up already, because this thread was slow to stop."""
+        with self._changed:
+            if item not in self._under_way:
+                return False
+            self._under_way.remove(item)
+            self._drop(lost)
+            return True
 
     def _report(self, problem: str | None) -> None:
         if problem != self.problem:
             self.problem = problem
             level = logging.WARNING if problem else logging.INFO
             logging.getLogger(self.name).log(level, "%s", problem or "working")
+
+
+def _is_record(item: object) -> bool:
+    """A camera's state is not one: each new output is told it afresh."""
+    return not isinstance(item, CameraStatus)

@@ -55,3 +55,6 @@ class OsdpSettings:
     key_file: Path
     address: Annotated[int, Meta(ge=0, le=126)] = 0
     baud: Literal[9600, 19200, 38400, 57600, 115200, 230400] = 9600
+    # edgepad owns no IEEE OUI, so the default is from the locally administered range.
+    vendor_code: Annotated[int, Meta(ge=0, le=0xFFFFFF)] = 0x02ED9A
+    serial_number: Annotated[int, Meta(ge=0, le=0xFFFFFFFF)] | None = None

@@ -63,6 +63,44 @@ def test_a_full_disk_tears_and_loses_nothing_and_stalls_nothing(daemon):
     wait_for(lambda: daemon.ask("/healthz").status == 200)
 
 
+@pytest.mark.parametrize("ending", ["another path", "no log", "SIGTERM"])
+def test_what_a_full_disk_held_back_is_handed_over_or_counted(daemon, ending):
+    first, second = daemon.folder / "log", daemon.folder / "other"
+    # Larger than the journal and the second log will grow, since the limit is on every file.
+    first.write_text(json.dumps({"id": "x" * 100_000}) + "\n")
+    daemon.start(LOG)
+    _, hard = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (103_000, hard))
+    ids = [daemon.ask(TINY, b"1").json()["id"] for _ in range(50)]
+    wait_for(lambda: "cannot write" in str(daemon.ask("/healthz").json()))
+    if ending == "another path":
+        assert daemon.reload('[log]\npath = "other"\n')
+        wait_for(lambda: second.exists() and ids[-1] in second.read_text())
+        assert [record["id"] for record in records(first)[1:] + records(second)] == ids
+        assert daemon.metric("edgepad_output_dropped_total") == 0
+        return
+    if ending == "no log":
+        assert daemon.reload("")
+    else:
+        daemon.process.terminate()
+        assert daemon.process.wait(60) == 0
+    lost = len(ids) - len(records(first)[1:])
+    assert f"log: stopped; records never delivered: {lost}\n" in daemon.journal
+
+
+def test_a_successor_writes_the_older_lines_first_and_keeps_the_count(tmp_path):
+    old, new = (DecisionLog(LogSettings(tmp_path / name)) for name in ("old", "new"))
+    for number in range(MAX_WAITING + 2):
+        old.send_check({"number": number})
+    new.send_check({"number": -1})
+    new.take_over(old)
+    new.start()
+    new.stop()
+    new.join()
+    assert [record["number"] for record in records(tmp_path / "new")] == list(range(MAX_WAITING))
+    assert new.dropped == 3
+
+
 def test_a_log_of_format_1_is_continued_across_kill_9(daemon, repo):
     fixture, log = repo / "tests/daemon/format-1/decisions.jsonl", daemon.folder / "log"
     shutil.copy(fixture, log)

@@ -4,6 +4,8 @@ import cv2
 import osdp
 import pytest
 
+from edgepad.outputs import osdp as output
+from edgepad.outputs.settings import OsdpSettings
 from tests.rig import wait_for
 from tests.rig.peers import Controller
 
@@ -51,6 +53,28 @@ def test_inputs_follow_each_camera_over_the_secure_channel(daemon, table, plug):
     assert daemon.reload("[model]\nthreshold = 0.45\n" + config)
     daemon.show("gate", "spoof")
     until(controller, FAULT + SPOOF)
+
+
+def test_each_unit_has_an_identity_of_its_own_or_the_one_that_is_set(daemon, table, plug):
+    daemon.start(f"{table}vendor_code = 0x0A0B0C\nserial_number = 77\n{daemon.camera('door')}")
+    controller = plug()
+    until(controller, QUIET)
+    identity = controller.panel.get_pd_id(Controller.ADDRESS)
+    # The library takes the first octet on the wire as the low byte.
+    assert (identity.vendor_code, identity.serial_number) == (0x0C0B0A, 77)
+
+
+def test_the_default_serial_number_follows_machine_and_address(tmp_path, monkeypatch):
+    monkeypatch.setattr(output, "_MACHINE_ID", tmp_path / "machine-id")
+
+    def identity(machine, address):
+        (tmp_path / "machine-id").write_text(machine)
+        return output._identity(OsdpSettings(tmp_path, tmp_path, address))
+
+    assert identity("a", 1) == identity("a", 1)
+    assert len({identity(*unit).serial_number for unit in (("a", 1), ("b", 1), ("a", 2))}) == 3
+    # The first octet marks it as locally administered, so it is no company's.
+    assert identity("a", 1).vendor_code & 0x0F == 2
 
 
 def test_each_live_is_a_rising_edge_and_a_fault_or_a_stop_ends_it(daemon, table, plug):
