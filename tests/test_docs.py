@@ -6,25 +6,21 @@ import shlex
 import pytest
 
 from edgepad.cli import main
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+from tests.pages import blocks, commands
 
 
 def test_the_readme_example(repo, monkeypatch, capsys):
     monkeypatch.chdir(repo)
-    exec(*blocks(repo / "README.md", "python"), {})
+    exec(*blocks("README.md", "python"), {})
     assert capsys.readouterr().out == "open the door\n"
 
 
 def test_the_readme_commands(repo, monkeypatch, capsys):
     monkeypatch.chdir(repo)
-    lines = [line for block in blocks(repo / "README.md", "sh") for line in block.splitlines()]
-    commands = [shlex.split(line, comments=True) for line in lines]
-    offline = [words[1:] for words in commands if "samples" in words]
+    shown = commands("README.md")
+    offline = [words[1:] for words in shown if "samples" in words]
     assert [main(words) for words in offline] == [0, 0]
-    targets = {words[1] for words in commands if words[0] == "make"}
+    targets = {words[1] for words in shown if words[0] == "make"}
     assert targets <= set(re.findall(r"(?m)^(\w+):", (repo / "Makefile").read_text()))
 
 
@@ -40,13 +36,13 @@ def test_links_lead_somewhere(repo):
                 assert anchor in slugs, (page.name, file, anchor)
 
 
-def test_the_training_commands(repo, drawn_set, tmp_path, monkeypatch):
+def test_the_training_commands(drawn_set, tmp_path, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     # Two steps from scratch leave every score near 0.5, where int8 flips verdicts.
     monkeypatch.setattr("edgepad_tools.packaging.agreement.MAX_DISAGREEMENT", 1)
     (tmp_path / "my-set").symlink_to(drawn_set)
-    for line in blocks(repo / "docs/models.md", "sh")[0].splitlines():
+    for line in blocks("docs/models.md", "sh")[0].splitlines():
         _, command, *words = shlex.split(line)
         brief = ["--steps", "2", "--start", "scratch"] if command == "train" else []
         assert main([command, *brief, *words, "--backend", "onnx"]) == 0

@@ -15,6 +15,7 @@ from edgepad.cameras import registry
 from edgepad.cameras.options import Supervision
 from edgepad.cli import capture
 from edgepad_drivers.pushed import read_message
+from tests.pages import blocks
 
 
 @pytest.fixture
@@ -22,15 +23,11 @@ def page(repo):
     return lambda name: (repo / "docs" / f"{name}.md").read_text()
 
 
-def blocks(text, language):
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
-
-
 @pytest.mark.parametrize("name", ["capture", "cameras"])
-def test_the_commands_and_a_third_partys_camera(page, name, repo, tmp_path, certificate):
-    driver, program = blocks(page("cameras"), "python")
+def test_the_commands_and_a_third_partys_camera(name, repo, tmp_path, certificate):
+    driver, program = blocks("docs/cameras.md", "python")
     (tmp_path / "acme_camera.py").write_text(driver)
-    ((group, entries),) = tomllib.loads(blocks(page("cameras"), "toml")[0])["project"][
+    ((group, entries),) = tomllib.loads(blocks("docs/cameras.md", "toml")[0])["project"][
         "entry-points"
     ].items()
     info = tmp_path / "acme-1.0.dist-info"
@@ -48,7 +45,7 @@ def test_the_commands_and_a_third_partys_camera(page, name, repo, tmp_path, cert
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    output = run("sh", "-ec", "".join(blocks(page(name), "sh")))
+    output = run("sh", "-ec", "".join(blocks(f"docs/{name}.md", "sh")))
     if name == "capture":
         assert '"replayed": true' in output
         assert os.listdir(tmp_path / "my-camera")
@@ -57,8 +54,8 @@ def test_the_commands_and_a_third_partys_camera(page, name, repo, tmp_path, cert
         assert run(sys.executable, "-c", program) in ("['undecided']\n", "['spoof']\n")
 
 
-def test_the_pushed_message(page):
-    (frame,) = read_message(blocks(page("cameras"), "json")[0].encode(), 1.0).frames
+def test_the_pushed_message():
+    (frame,) = read_message(blocks("docs/cameras.md", "json")[0].encode(), 1.0).frames
     assert (frame.eye, frame.image.tolist(), frame.captured_at) == ("left", [[0, 1], [2, 3]], 0.988)
 
 

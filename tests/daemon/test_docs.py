@@ -10,15 +10,8 @@ from pathlib import Path
 import pytest
 
 from edgepad.daemon import config
+from tests.pages import blocks
 from tests.rig import wait_for
-
-
-@pytest.fixture
-def blocks(repo):
-    def find(page, language):
-        return re.findall(rf"(?s)```{language}\n(.*?)```", (repo / "docs" / page).read_text())
-
-    return find
 
 
 @pytest.fixture
@@ -35,12 +28,14 @@ def shell(repo, tmp_path):
     return run
 
 
-def test_the_first_command_and_every_client(blocks, shell, tmp_path, program):
+def test_the_first_command_and_every_client(shell, tmp_path, program):
     program("curl"), program("cc")
-    with shell("exec " + blocks("daemon.md", "sh")[0], subprocess.Popen) as daemon:
+    with shell("exec " + blocks("docs/daemon.md", "sh")[0], subprocess.Popen) as daemon:
         try:
             wait_for((tmp_path / "edgepad.sock").exists)
-            results = [shell(b.replace("/run/edgepad/", "")) for b in blocks("embedding.md", "sh")]
+            results = [
+                shell(b.replace("/run/edgepad/", "")) for b in blocks("docs/embedding.md", "sh")
+            ]
             refused = [
                 shell(f"./check edgepad.sock {image}").returncode
                 for image in ("samples/spoof/artificial-eye/drawn.png", "examples/check.c", "none")
@@ -53,13 +48,13 @@ def test_the_first_command_and_every_client(blocks, shell, tmp_path, program):
     assert refused == [1, 2, 2]
 
 
-def test_the_python_code(blocks, shell):
-    (code,) = blocks("embedding.md", "python")
+def test_the_python_code(shell):
+    (code,) = blocks("docs/embedding.md", "python")
     assert shell(f"python -c {shlex.quote(code)}").stdout == "True\n"
 
 
-def test_the_configuration_is_read_and_every_key_is_described(blocks, repo, tmp_path):
-    (tmp_path / "edgepad.toml").write_text(*blocks("daemon.md", "toml"))
+def test_the_configuration_is_read_and_every_key_is_described(repo, tmp_path):
+    (tmp_path / "edgepad.toml").write_text(*blocks("docs/daemon.md", "toml"))
     assert config.read_config(tmp_path / "edgepad.toml").cameras[0].name == "front-door"
     page = (repo / "docs/daemon.md").read_text()
     for name, table in config._TABLES.items():
@@ -67,9 +62,9 @@ def test_the_configuration_is_read_and_every_key_is_described(blocks, repo, tmp_
         assert [key.name for key in dataclasses.fields(table) if f"`{key.name}`" not in rows] == []
 
 
-def test_the_installed_files_make_a_sound_and_hardened_service(blocks, shell, tmp_path, program):
+def test_the_installed_files_make_a_sound_and_hardened_service(shell, tmp_path, program):
     program("systemd-analyze"), program("systemd-sysusers")
-    steps = [s for s in blocks("daemon.md", "sh")[1].splitlines() if s.startswith("install ")]
+    steps = [s for s in blocks("docs/daemon.md", "sh")[1].splitlines() if s.startswith("install ")]
     assert shell("\n".join(steps).replace(" /etc/", " etc/")).returncode == 0
     assert "user 'edgepad'" in shell(f"systemd-sysusers --dry-run --root {tmp_path}").stderr
 

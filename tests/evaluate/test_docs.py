@@ -1,6 +1,4 @@
 import os
-import re
-import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -8,30 +6,29 @@ from pathlib import Path
 import pytest
 
 from edgepad.model import BUNDLED
+from tests.pages import blocks, commands
+
+PAGE = "docs/evaluation.md"
 
 
-@pytest.fixture
-def blocks(repo, eyes, tmp_path, monkeypatch):
-    """The page's code blocks in a language, with the files that they name in place."""
+@pytest.fixture(autouse=True)
+def files_that_the_page_names(eyes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     Path("my-set").symlink_to(eyes)
     Path("my-model").symlink_to(BUNDLED)
     shutil.copy(eyes / "live/0.png", "frame.png")
-    page = (repo / "docs/evaluation.md").read_text()
-    return lambda language: re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
 
 
 @pytest.mark.parametrize("command", ["evaluate", "explain"])
-def test_the_commands(command, blocks, run):
+def test_the_commands(command, run):
     if command == "explain":
         pytest.importorskip("torch")
-    lines = [shlex.split(line) for block in blocks("sh") for line in block.splitlines()]
-    statuses = [run(*words[1:])[0] for words in lines if words[1] == command]
+    statuses = [run(*words[1:])[0] for words in commands(PAGE) if words[1] == command]
     assert set(statuses) == {0}
 
 
-def test_the_dask_example(blocks, dask_client):
+def test_the_dask_example(dask_client):
     names = {"client": dask_client}
-    exec(*blocks("python"), names)
+    exec(*blocks(PAGE, "python"), names)
     assert names["figures"].acer == 0.125

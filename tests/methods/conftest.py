@@ -1,12 +1,10 @@
-import re
-import shlex
-
 import cv2
 import numpy as np
 import pytest
 
 from edgepad.cli import main
 from edgepad_tools.simulate.drawn import draw_eye
+from tests.pages import commands
 
 
 @pytest.fixture
@@ -16,13 +14,12 @@ def run(capfd):
 
 
 @pytest.fixture
-def shown(repo, tmp_path, monkeypatch):
+def shown(tmp_path, monkeypatch):
     """The arguments of each `edgepad COMMAND` that a page shows, to be run in `tmp_path`."""
     monkeypatch.chdir(tmp_path)
 
     def shown(page, command):
-        blocks = re.findall(r"```sh\n(.*?)```", (repo / "docs" / page).read_text(), re.DOTALL)
-        lines = map(shlex.split, "".join(blocks).replace("\\\n", "").splitlines())
+        lines = commands(f"docs/{page}")
         return [words[1:] for words in lines if words[:2] == ["edgepad", command]]
 
     return shown
