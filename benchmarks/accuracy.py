@@ -12,10 +12,10 @@ from edgepad.decision import ATTACK_KINDS, Iris
 from edgepad.images import Grey
 from edgepad.model import BACKENDS
 from edgepad_tools.bench.figure import Figure
+from edgepad_tools.examples import validation_examples
 from edgepad_tools.eyes import load_eyes, read_named
 from edgepad_tools.simulate.camera import compress, low_pass, round_greys
 from edgepad_tools.simulate.canvas import blur
-from edgepad_tools.training.validation import validation_cases
 
 Harm = Callable[[Grey, float, np.random.Generator], Grey]
 
@@ -45,7 +45,7 @@ def measure(quick: bool) -> Iterator[Figure]:
         real_frames("field")[:: 9 if quick else 1],
     )
     frames = [read_named(sample.path) for sample in test]
-    cases = [case for case in validation_cases(list(load_eyes(test))) if case.simulated]
+    cases = [case for case in validation_examples(list(load_eyes(test))) if case.simulated]
     verdicts = []
     for backend in BACKENDS:
         check = Detector(backend=backend).check

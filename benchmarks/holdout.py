@@ -14,9 +14,9 @@ from edgepad.decision import ATTACK_KINDS
 from edgepad.model import ModelFolder
 from edgepad_tools.bench.figure import Figure
 from edgepad_tools.eyes import load_eyes
-from edgepad_tools.packaging.folder import copy_network, write_network, write_spec
-from edgepad_tools.packaging.graphs import int8_graphs
-from edgepad_tools.packaging.model import CALIBRATION_FRAMES
+from edgepad_tools.packaging.folder import write_model
+from edgepad_tools.packaging.graphs import float_graph
+from edgepad_tools.packaging.quantize import CALIBRATION_FRAMES, quantize
 from edgepad_tools.simulate import simulate
 from edgepad_tools.training.build import describe
 from edgepad_tools.training.examples import CLASSES, TrainingCrops
@@ -61,20 +61,15 @@ def hold_out(models: Path, quick: bool) -> Iterator[Figure]:
 
 
 def _train(examples: TrainingCrops, recipe: TrainingRecipe, path: Path) -> ModelFolder:
-    network, bundled = fit_classifier(examples, recipe, None), recipe.base
+    network = fit_classifier(examples, recipe, None)
+    spec, crops = describe(recipe, network, examples), list(examples.crops[:CALIBRATION_FRAMES])
+    graph = quantize(float_graph(network.body, spec.classifier.input), spec.classifier.input, crops)
     path.mkdir()
-    spec = describe(recipe, network, examples, copy_network(path, bundled, bundled.spec.locator))
-    crops, network_input = list(examples.crops[:CALIBRATION_FRAMES]), spec.classifier.input
-    graphs = int8_graphs(network.body, network_input, crops, recipe.backends)
-    classifier = write_network(path, "classifier", network_input, graphs)
-    write_spec(path, msgspec.structs.replace(spec, classifier=classifier, provenance=None))
+    write_model(path, spec, recipe.base, classifier=[graph])
     return ModelFolder.open(path)
 
 
 def _without_novelty(folder: ModelFolder, path: Path) -> Path:
-    spec = folder.spec
-    for network in (spec.locator, spec.classifier):
-        copy_network(path, folder, network)
-    head = spec.head and msgspec.structs.replace(spec.head, novelty=None)
-    write_spec(path, msgspec.structs.replace(spec, head=head))
+    head = folder.spec.head and msgspec.structs.replace(folder.spec.head, novelty=None)
+    write_model(path, msgspec.structs.replace(folder.spec, head=head), folder)
     return path

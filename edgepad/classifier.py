@@ -1,6 +1,7 @@
 """Scores an iris crop by the rule that its model folder states."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from edgepad.decision import Iris
 from edgepad.errors import ModelError
 from edgepad.images import Grey
 from edgepad.locator import sigmoid
-from edgepad.model import VIEW_FIELDS, Head, ModelSpec
+from edgepad.model import VIEW_FIELDS, Head, ModelSpec, Score
 from edgepad.network import Network
 
 # Log-odds of attack gained for each unit of squared distance past the edge of the living eyes.
@@ -29,16 +30,39 @@ class Reading(NamedTuple):
     known_score: float
 
 
-class Classifier:
-    """Call `crop` (or write into `pixels`), then `read`. For one thread at a time."""
+class Scored(NamedTuple):
+    score: float
+    attack: str | None
+    known_score: float
+    # The score before it is squashed into 0..1, which never saturates.
+    evidence: float
 
-    def __init__(self, network: Network, spec: ModelSpec) -> None:
-        self._network, self._crop, self._rule = network, spec.crop, spec.score
-        self._classes, self._live = spec.classes, spec.classes.index("live")
-        self.pixels = network.pixels
-        outputs = network.run()[0].size
-        self._head = spec.head and _JoinedHead(spec.head, outputs)
-        outputs = len(spec.head.bias) if spec.head else outputs
+
+def score_outputs(
+    rule: Score, classes: Sequence[str], outputs: Sequence[float], novelty: float = 0.0
+) -> Scored:
+    """`novelty` is the squared distance from the living eyes; 0 if the model has none."""
+    if rule.rule != "softmax":
+        value = rule.scale * outputs[rule.index] + rule.offset
+        score = sigmoid(value) if rule.rule == "sigmoid" else min(max(value, 0.0), 1.0)
+        return Scored(score, None, score, value)
+    attacks, live = list(outputs), classes.index("live")
+    attacks[live] = -math.inf
+    peak = max(attacks)
+    known = peak + math.log(sum([math.exp(logit - peak) for logit in attacks])) - outputs[live]
+    unknown = NOVELTY_SLOPE * (novelty - 1) if novelty else -math.inf
+    either = max(known, unknown) + math.log1p(math.exp(-abs(known - unknown)))
+    attack = classes[attacks.index(peak)] if known >= min(unknown, 0) else None
+    return Scored(sigmoid(either), attack, sigmoid(known), either)
+
+
+class Scorer:
+    """From a network's `features` outputs to a reading. For one thread at a time."""
+
+    def __init__(self, spec: ModelSpec, features: int) -> None:
+        self._rule, self._classes = spec.score, spec.classes
+        self._head = spec.head and _JoinedHead(spec.head, features)
+        outputs = len(spec.head.bias) if spec.head else features
         if spec.score.rule == "softmax" and outputs != len(spec.classes):
             raise ModelError(
                 f"expected an output for each of {len(spec.classes)} classes, found {outputs}; "
@@ -47,28 +71,28 @@ class Classifier:
         if spec.score.index >= outputs:
             raise ModelError(f"score.index is {spec.score.index}, but there are {outputs} outputs")
 
+    def read(self, features: NDArray[np.float32]) -> Reading:
+        outputs, view, novelty = self._head(features) if self._head else (features.tolist(), [], 0)
+        if not math.isfinite(sum(outputs) + sum(view) + novelty):
+            raise ModelError("the classifier gave a value that is not finite")
+        score, attack, known_score, _ = score_outputs(self._rule, self._classes, outputs, novelty)
+        return Reading(score, attack, features, view, known_score)
+
+
+class Classifier:
+    """Call `crop` (or write into `pixels`), then `read`. For one thread at a time."""
+
+    def __init__(self, network: Network, spec: ModelSpec) -> None:
+        self._network, self._crop = network, spec.crop
+        self._scorer = Scorer(spec, network.run()[0].size)
+        self.pixels = network.pixels
+
     def crop(self, pixels: Grey, iris: Iris) -> float:
         """Returns the mean grey of the iris and pupil, as the camera saw them."""
         return crop_into(self.pixels, pixels, iris, self._crop)
 
     def read(self) -> Reading:
-        features = self._network.run()[0].ravel()
-        outputs, view, novelty = self._head(features) if self._head else (features.tolist(), [], 0)
-        if not math.isfinite(sum(outputs) + sum(view) + novelty):
-            raise ModelError("the classifier gave a value that is not finite")
-        rule = self._rule
-        if rule.rule != "softmax":
-            value = rule.scale * outputs[rule.index] + rule.offset
-            score = sigmoid(value) if rule.rule == "sigmoid" else min(max(value, 0.0), 1.0)
-            return Reading(score, None, features, view, score)
-        live, outputs[self._live] = outputs[self._live], -math.inf
-        peak = max(outputs)
-        odds = sum([math.exp(output - peak) for output in outputs])
-        known = peak + math.log(odds) - live
-        unknown = NOVELTY_SLOPE * (novelty - 1) if novelty else -math.inf
-        either = max(known, unknown) + math.log1p(math.exp(-abs(known - unknown)))
-        attack = self._classes[outputs.index(peak)] if known >= min(unknown, 0) else None
-        return Reading(sigmoid(either), attack, features, view, sigmoid(known))
+        return self._scorer.read(self._network.run()[0].ravel())
 
 
 class _JoinedHead:

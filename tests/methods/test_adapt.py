@@ -17,7 +17,7 @@ from edgepad_tools.adapt.evidence import LIVE, Evidence
 from edgepad_tools.adapt.refit import refit
 from edgepad_tools.adapt.site import assign_folds, read_site
 from edgepad_tools.labelled import Sample
-from edgepad_tools.packaging.folder import write_spec
+from edgepad_tools.packaging.folder import write_model
 from edgepad_tools.simulate import simulate
 from edgepad_tools.simulate.drawn import draw_eye
 
@@ -29,13 +29,13 @@ sys.exit(edgepad.cli.main(sys.argv[1:]) or "torch" in sys.modules)
 
 def leaning(folder, to_live):
     """The bundled model, with so much added to the logit of `live`."""
-    shutil.copytree(BUNDLED, folder)
-    spec = ModelFolder.open(folder).spec
+    folder.mkdir()
+    spec = ModelFolder.open().spec
     bias = np.add(spec.head.bias, to_live * (np.array(spec.classes) == "live"))
     # The open-set score would stop most attacks whatever the logits said.
     inert = Linear(((0.0,) * len(spec.head.weights[0]),), (0.1,))
     head = replace(spec.head, bias=tuple(bias.tolist()), novelty=inert)
-    write_spec(folder, replace(spec, head=head))
+    write_model(folder, replace(spec, head=head), ModelFolder.open())
     return folder
 
 
@@ -46,6 +46,10 @@ def test_a_lax_model_is_mended_for_both_back_ends_without_torch(shown, drawn_set
     done = subprocess.run([*command, "--model", "lax"], capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert "Held-out people" in done.stdout
+    weights = [
+        Path(name, "classifier.safetensors").read_bytes() for name in (BUNDLED, "site-model")
+    ]
+    assert weights[0] == weights[1]
     assert lax.identity in Path("site-model/card.md").read_text()
 
     spec = ModelFolder.open("site-model").spec
@@ -156,8 +160,8 @@ def test_class_folders_are_never_read_as_people(site):
 
 
 def test_people_under_the_live_folder_are_kept_apart(site):
-    samples = read_site(site("live/ann/a.png", "live/bo/b.png"))
-    assert [sample.subject for sample in samples] == ["ann", "bo"]
+    samples = read_site(site("live/ann/a.png", "live/bo/L/b.png", "live/bo/R/c.png"))
+    assert [sample.subject for sample in samples] == ["ann", "bo", "bo"]
 
 
 def test_frames_for_measuring_are_not_learnt_from(site):

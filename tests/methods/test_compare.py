@@ -14,7 +14,7 @@ from edgepad.pipeline import Pipeline
 from edgepad_tools.compare.catalogue import METHODS
 from edgepad_tools.compare.results import Result
 from edgepad_tools.compare.trial import Trial
-from edgepad_tools.examples import TrainingCrops
+from edgepad_tools.examples import Example, Examples
 from edgepad_tools.eyes import open_locator
 from edgepad_tools.labelled import read_labelled
 
@@ -63,7 +63,7 @@ def test_an_exported_method_scores_as_it_did_in_the_table(shown, run, drawn_set)
     assert Path("results/frames.npz").stat().st_mode & 0o777 == 0o600
     classifier = Pipeline(ModelFolder.open("results/dacnn"), Runtime()).classifier
     scores = []
-    for eye, _ in Trial.load(Path("results/frames.npz")).examples:
+    for eye, _, _ in Trial.load(Path("results/frames.npz")).examples:
         classifier.crop(eye.pixels, eye.iris)
         scores.append(classifier.read().score)
     kept = json.loads(Path("results/dacnn.json").read_bytes())["scores"]
@@ -71,19 +71,57 @@ def test_an_exported_method_scores_as_it_did_in_the_table(shown, run, drawn_set)
     assert "another comparison" in run(*shown("methods.md", "compare")[2], *TINY, "--seed", 1)[2]
 
 
+@pytest.fixture
+def losses(monkeypatch):
+    """Each network's loss on its batch before and after training. It then gives odds of 3 to 1."""
+    from edgepad_tools.compare import neural
+
+    fit, found = neural.fit, []
+
+    def watched(network, batches, loss, *arguments, **options):
+        batch = batches(0)
+
+        @torch.no_grad()
+        def measure():
+            return loss(network.train(), *map(torch.from_numpy, batch)).item()
+
+        before = measure()
+        # There is time for one step, and a whole one may overshoot.
+        options["schedule"] = lambda _: 0.01
+        steps = fit(network, lambda _: batch, loss, *arguments, **options)
+        found.append((before, measure()))
+        last = [layer for layer in network.eval().modules() if getattr(layer, "out_features", 0)][
+            -1
+        ]
+        last.weight.data[:], last.bias.data[:] = 0, torch.tensor([1.0, 3.0]).log()
+        return steps
+
+    monkeypatch.setattr(neural, "fit", watched)
+    return found
+
+
 # The three larger networks differ from `dnetpad` by a name, and need gigabytes.
-@pytest.mark.parametrize("name", ["edgepad", "dnetpad", "tlpad", "usach", "fraunhofer"])
-def test_each_network_trains_and_scores(name, run, drawn_set, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "networks"),
+    [("edgepad", 1), ("dnetpad", 1), ("tlpad", 1), ("usach", 2), ("fraunhofer", 3)],
+)
+def test_each_network_trains_and_scores(name, networks, losses, run, drawn_set, tmp_path):
     status, table, _ = run("compare", drawn_set, "--out", tmp_path, "--method", name, *TINY)
     assert status == 0
     assert [f"`{name}`", "scratch"] in [row[:2] for row in cells(table)]
+    assert [after < before for before, after in losses] == [True] * networks, losses
     result = json.loads((tmp_path / f"{name}.json").read_bytes())
     assert result["frames_read"] >= 8
-    assert [0 <= score <= 1 for score in result["scores"]] == [True] * 10
+    if name == "fraunhofer":
+        # Its fusion learns that networks which always say the same tell nothing.
+        assert [0 <= score <= 1 for score in result["scores"]] == [True] * 10
+        assert np.mean(result["scores"]) == pytest.approx(0.5, abs=0.1)
+    else:
+        assert result["scores"] == pytest.approx([0.75] * 10)
 
 
 class Stripes:
-    """Stands in for `TrainingCrops` with attacks that any working method can learn."""
+    """Stands in for `Examples` with attacks that any working method can learn."""
 
     def __init__(self, eye):
         self.eye = eye
@@ -92,7 +130,7 @@ class Stripes:
         noise = np.random.default_rng(index).normal(0, 2, self.eye.pixels.shape)
         stripes = index % 2 * 30 * np.sin(np.arange(640) * 1.1)
         pixels = (self.eye.pixels + noise + stripes).clip(0, 255).astype(np.uint8)
-        return self.eye._replace(pixels=pixels), "print" if index % 2 else "live"
+        return Example(self.eye._replace(pixels=pixels), "print" if index % 2 else "live")
 
 
 @pytest.fixture
@@ -134,7 +172,7 @@ def test_weights_that_cannot_be_had_are_not_claimed(training):
 
 def test_examples_repeat_and_mix_real_attacks_with_simulated(repo):
     samples = [s for s in read_labelled(repo / "samples") if s.attack in (None, "print")]
-    first, second = (TrainingCrops(samples, open_locator(), 0) for _ in range(2))
+    first, second = (Examples(samples, open_locator(), 0) for _ in range(2))
     assert np.array_equal(first[5].eye.pixels, second[5].eye.pixels)
     kinds = [first[index].kind for index in range(8)]
     assert kinds[::2] == ["live"] * 4
@@ -145,7 +183,9 @@ def test_examples_repeat_and_mix_real_attacks_with_simulated(repo):
 def test_the_table_counts_ranks_and_keeps_names_as_text():
     from edgepad_tools.compare.table import markdown
 
-    trial = Trial(["real"] * 4, [(None, kind) for kind in ("live", "live", "a|<b>", "print")])
+    trial = Trial(
+        ["real"] * 4, [Example(None, kind) for kind in ("live", "live", "a|<b>", "print")]
+    )
     results = [
         Result(name=name, conditions="", latency_ms=2, size_bytes=3e6, scores=scores)
         for name, scores in (("worse", [0.5, None, 0.1, 0.9]), ("better", [0, 0, 1, 0.4]))

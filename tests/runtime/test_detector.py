@@ -14,7 +14,6 @@ from hypothesis.extra import numpy as arrays
 
 from edgepad import Detector, EdgepadError, Frame
 from edgepad.backends.onnx import OnnxSession
-from edgepad.decision import ATTACK_KINDS
 from edgepad.images import read_picture
 
 
@@ -43,7 +42,7 @@ def test_json_form(detector, repo):
     path = repo / "samples/spoof/textured-lens/drawn.png"
     fields = json.loads(detector.check(path).to_json())
     assert (fields["source"], fields["verdict"], fields["reason"]) == (str(path), "spoof", None)
-    assert fields["attack"] in ATTACK_KINDS
+    assert fields["attack"] == "textured-lens"
     assert 0.5 <= fields["score"] <= 1
     assert fields["iris"].keys() == {"x", "y", "r"}
     assert fields["latency_ms"].keys() == {"read", "locate", "crop", "classify", "total"}

@@ -75,7 +75,8 @@ def test_a_folder_of_format_1_still_opens_and_scores_the_same(repo, backend):
     folder = repo / "tests/runtime/stored/format-1"
     detector = Detector(folder, backend=backend)
     for name, score in json.loads((folder / "scores.json").read_text())[backend].items():
-        assert detector.check(folder / name).score == pytest.approx(score, abs=0.05)
+        # Within 0.02, and within half of a score so small that 0.02 would let zero pass.
+        assert detector.check(folder / name).score == pytest.approx(score, abs=min(0.02, score / 2))
 
 
 def test_bundled_files_stay_under_8_megabytes():

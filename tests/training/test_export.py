@@ -6,14 +6,18 @@ torch = pytest.importorskip("torch")
 
 from edgepad import Detector, EdgepadError  # noqa: E402
 from edgepad.backends import Runtime  # noqa: E402
-from edgepad.model import Input, ModelFolder  # noqa: E402
+from edgepad.model import Input, ModelFolder, NetworkSpec  # noqa: E402
 from edgepad.pipeline import Pipeline  # noqa: E402
 from edgepad_tools.packaging import convert  # noqa: E402
-from edgepad_tools.packaging.folder import Graph, copy_network, write_network, write_spec  # noqa: E402
-from edgepad_tools.packaging.graphs import float_graph, int8_graph  # noqa: E402
-from edgepad_tools.packaging.model import write_classifier  # noqa: E402
+from edgepad_tools.packaging.folder import Graph, write_model  # noqa: E402
+from edgepad_tools.packaging.graphs import float_graph  # noqa: E402
+from edgepad_tools.packaging.quantize import (  # noqa: E402
+    Calibration,
+    quantize,
+    quantize_classifier,
+)
 from edgepad_tools.packaging.stem import take_pixels  # noqa: E402
-from edgepad_tools.packaging.tensors import to_tensor  # noqa: E402
+from edgepad_tools.packaging.tensors import crop_of, to_tensor  # noqa: E402
 from edgepad_tools.simulate import simulate  # noqa: E402
 from edgepad_tools.simulate.drawn import draw_eye  # noqa: E402
 from edgepad_tools.training.networks import load_classifier  # noqa: E402
@@ -57,14 +61,13 @@ def test_a_non_square_three_class_model_agrees_in_float_and_int8(backend, tmp_pa
     expected = network(torch.from_numpy(to_tensor(CROPS, spec))).detach().numpy()
     exact = float_graph(network, spec, backend)
     assert outputs(exact, spec) == pytest.approx(expected, abs=1e-4)
-    int8 = int8_graph(exact, spec, CROPS)
+    int8 = quantize(exact, spec, CROPS)
     assert outputs(int8, spec) == pytest.approx(expected, abs=0.03)
 
     bundled = ModelFolder.open()
-    copy_network(tmp_path, bundled, bundled.spec.locator)
-    classifier = write_network(tmp_path, "classifier", spec, [int8])
     classes = ("print", "live", "display")
-    write_spec(tmp_path, replace(bundled.spec, classifier=classifier, classes=classes, head=None))
+    model = replace(bundled.spec, classifier=NetworkSpec(spec, {}), classes=classes, head=None)
+    write_model(tmp_path, model, bundled, classifier=[int8])
     pipeline = Pipeline(ModelFolder.open(tmp_path), Runtime(backend))
     pipeline.look(drawn_eye, {})
     logits = network(torch.from_numpy(to_tensor([pipeline.classifier.pixels], spec)))
@@ -80,7 +83,7 @@ def test_training_and_run_time_feed_equal_tensors_on_fine_stripes():
     assert np.array_equal(network.run()[0].ravel(), to_tensor([stripes], spec).ravel())
 
 
-def test_bad_calibration_fails_the_export(tmp_path):
+def test_bad_calibration_fails_the_export():
     bundled, rng = ModelFolder.open(), np.random.default_rng(0)
     eye, network = draw_eye(rng), load_classifier(bundled)
     validation = [simulate(eye, kind, rng) for kind in ["live", "print", "cadaver"] * 40]
@@ -88,9 +91,11 @@ def test_bad_calibration_fails_the_export(tmp_path):
     wild = network.features[1]
     wild.bias.data[0], spec = 500, bundled.spec
     head = replace(spec.head, weights=[[0, *row[1:]] for row in spec.head.weights], novelty=None)
+    exact = float_graph(network, spec.classifier.input)
+    held_out = [crop_of(eye, spec.crop, (112, 112)) for eye in validation]
     black = [np.zeros((112, 112), np.uint8)]
     with pytest.raises(EdgepadError, match=r"more than 0\.5%"):
-        write_classifier(tmp_path, replace(spec, head=head), network, black, validation, ["onnx"])
+        quantize_classifier(replace(spec, head=head), [exact], Calibration(black, held_out))
 
 
 def test_float_weights_of_format_1_still_load(repo):

@@ -1,4 +1,4 @@
-"""An endless, repeatable run of whole frames: live and attack in turn."""
+"""Labelled eyes, as taken or simulated, to calibrate, validate, adapt and compare on."""
 
 from collections.abc import Collection, Sequence
 from copy import copy
@@ -16,16 +16,50 @@ from edgepad_tools.metrics import UNSPECIFIED
 from edgepad_tools.simulate import simulate
 
 _MAX_DRAWS = 200
+_MAX_VALIDATION_FRAMES = 2000
 
 
 class Example(NamedTuple):
     eye: EyeImage
     # "live", or the kind of attack.
     kind: str
+    simulated: bool = False
+
+
+def as_taken(sample: Sample, eye: EyeImage) -> Example:
+    return Example(eye, "live" if sample.is_live else sample.attack or UNSPECIFIED)
+
+
+def simulated_on(
+    sample: Sample,
+    eye: EyeImage,
+    kind: str,
+    rng: np.random.Generator,
+    whole_frame: bool = True,
+    camera: bool = True,
+) -> Example:
+    """A real attack keeps its own kind, and only passes through the same random camera."""
+    seen = simulate(
+        eye, kind if sample.is_live else "live", rng, whole_frame=whole_frame, camera=camera
+    )
+    return Example(seen, kind, True) if sample.is_live else as_taken(sample, seen)
+
+
+def validation_examples(eyes: Sequence[tuple[Sample, EyeImage]], seed: int = 0) -> list[Example]:
+    """Each real frame, and one simulated attack on each live one, kinds in turn."""
+    rng, examples = np.random.default_rng(seed), []
+    for index, (sample, eye) in enumerate(eyes[:: -(-len(eyes) // _MAX_VALIDATION_FRAMES) or 1]):
+        examples.append(as_taken(sample, eye))
+        if sample.is_live:
+            examples.append(simulated_on(sample, eye, ATTACK_KINDS[index % len(ATTACK_KINDS)], rng))
+    return examples
 
 
 class Examples:
-    """Half of the attacks are real, where `samples` has any. Frames are read when asked for."""
+    """An endless, repeatable run of whole frames, read when asked for: live and attack in turn.
+
+    Half of the attacks are real, where `samples` has any.
+    """
 
     def __init__(self, samples: Sequence[Sample], locator: Locator, seed: int) -> None:
         self._locator, self._seed = locator, seed
@@ -44,17 +78,12 @@ class Examples:
     def __getitem__(self, index: int) -> Example:
         rng = np.random.default_rng((self._seed, index))
         turn, is_attack = divmod(index, 2)
-        if is_attack and self._real and turn % 2:
-            # Simulated as "live", a real attack only passes through the same random camera.
-            sample, eye = self._draw(self._real, rng)
-            kind, drawn = sample.attack or UNSPECIFIED, "live"
-        else:
-            _, eye = self._draw(self._live, rng)
-            simulated_so_far = turn // 2 if self._real else turn
-            kind = drawn = self._kinds[simulated_so_far % len(self._kinds)] if is_attack else "live"
-        return Example(
-            located(simulate(eye, drawn, rng, whole_frame=True).pixels, self._locator), kind
-        )
+        is_real = is_attack and self._real and turn % 2
+        sample, eye = self._draw(self._real if is_real else self._live, rng)
+        simulated_so_far = turn // 2 if self._real else turn
+        kind = self._kinds[simulated_so_far % len(self._kinds)] if is_attack else "live"
+        example = simulated_on(sample, eye, kind, rng)
+        return example._replace(eye=located(example.eye.pixels, self._locator))
 
     def _draw(self, samples: Sequence[Sample], rng: np.random.Generator) -> tuple[Sample, EyeImage]:
         for at in rng.integers(len(samples), size=_MAX_DRAWS):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from edgepad.errors import EdgepadError
 from edgepad_tools.labelled import Sample
+from edgepad_tools.people import name_people
 
 _HELD_OUT_SHARE = 0.15
 
@@ -13,13 +14,9 @@ _HELD_OUT_SHARE = 0.15
 def split_by_person(
     samples: Sequence[Sample], needs: Sequence[str] = ("val", "test")
 ) -> dict[str, list[Sample]]:
-    """The set's own splits. Those in `needs` that it lacks are taken out of `train`.
-
-    A frame with no subject belongs to its folder if that is a subfolder of its class, such as
-    `live/0042/`; otherwise it counts as a person of its own.
-    """
+    """The set's own splits. Those in `needs` that it lacks are taken out of `train`."""
     splits: dict[str, list[Sample]] = defaultdict(list)
-    for sample in samples:
+    for sample in name_people(samples):
         splits[sample.split or "train"].append(sample)
     if not splits["train"]:
         raise EdgepadError("the set has no `train` split; mark the frames to learn from as train")
@@ -30,13 +27,8 @@ def split_by_person(
 
 
 def _hold_out(samples: Sequence[Sample], name: str) -> tuple[list[Sample], list[Sample]]:
-    folders = defaultdict(set)
-    for sample in samples:
-        folders[sample.is_live, sample.attack].add(sample.path.parent)
-
     def person(sample: Sample) -> str:
-        by_folder = len(folders[sample.is_live, sample.attack]) > 2
-        return sample.subject or (sample.path.parent if by_folder else sample.path).name
+        return sample.subject or sample.path.name
 
     held: set[str] = set()
     for is_live in (True, False):

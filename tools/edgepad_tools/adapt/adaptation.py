@@ -16,7 +16,7 @@ from edgepad_tools.adapt.refit import refit
 from edgepad_tools.adapt.site import assign_folds
 from edgepad_tools.labelled import Sample
 from edgepad_tools.metrics import Rate
-from edgepad_tools.packaging.folder import copy_network, copy_weights, write_spec
+from edgepad_tools.packaging.folder import write_model
 
 _STIFFNESS = 1e-4
 # How much the attacks weigh in the fit, where the live frames and their variants weigh 1 each.
@@ -61,10 +61,7 @@ class Adaptation(NamedTuple):
 
     def write(self, folder: Path, name: str, source: ModelFolder) -> None:
         """The networks stay as they are, so every back end gains."""
-        for network in (self.spec.locator, self.spec.classifier):
-            copy_network(folder, source, network)
-        copy_weights(folder, source)
-        write_spec(folder, replace(self.spec, name=name))
+        write_model(folder, replace(self.spec, name=name), source)
 
 
 def adapt(model: ModelFolder, samples: Sequence[Sample], backend: str, seed: int) -> Adaptation:

@@ -3,23 +3,23 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
 from edgepad.backends import Runtime
-from edgepad.classifier import Classifier
+from edgepad.classifier import Classifier, Scorer
 from edgepad.decision import Iris
 from edgepad.detector import Detector
 from edgepad.images import Grey
 from edgepad.model import ModelFolder, ModelSpec
-from edgepad.network import Network, open_network
+from edgepad.network import open_network
+from edgepad_tools.examples import as_taken, simulated_on
 from edgepad_tools.eyes import EyeImage, load_eyes
 from edgepad_tools.labelled import Sample
-from edgepad_tools.metrics import UNSPECIFIED
-from edgepad_tools.simulate import ATTACKS, PATCH_REACH, simulate
+from edgepad_tools.simulate import ATTACKS, PATCH_REACH
 
 LIVE = "live"
 # A live frame through the steps that simulated attacks go through, so that those tell nothing.
@@ -45,25 +45,8 @@ class Evidence(NamedTuple):
 
     def accepted(self, spec: ModelSpec) -> NDArray[np.bool_]:
         """Which rows score as live, by the runtime's own rule."""
-        recording = _Recording(self.features)
-        classifier = Classifier(cast(Network, recording), spec)
-        scores = np.empty(len(self.features))
-        for recording.row in range(len(scores)):
-            scores[recording.row] = classifier.read().score
-        return scores < spec.threshold
-
-
-class _Recording:
-    """Stands in for the network, with features that it gave earlier."""
-
-    pixels = None
-    row = 0
-
-    def __init__(self, features: NDArray[np.float32]) -> None:
-        self._features = features
-
-    def run(self) -> list[NDArray[np.float32]]:
-        return [self._features[self.row]]
+        scorer = Scorer(spec, self.features.shape[1])
+        return np.array([scorer.read(row).score for row in self.features]) < spec.threshold
 
 
 def usable(
@@ -97,14 +80,13 @@ def gather(samples: Sequence[Sample], model: ModelFolder, backend: str, seed: in
 def _views(
     sample: Sample, eye: EyeImage, rng: np.random.Generator, whole_frame: bool
 ) -> Iterator[tuple[str, Grey, Iris]]:
+    yield LIVE if sample.is_live else f"real {as_taken(sample, eye).kind}", eye.pixels, eye.iris
     if not sample.is_live:
-        yield f"real {sample.attack or UNSPECIFIED}", eye.pixels, eye.iris
         return
-    yield LIVE, eye.pixels, eye.iris
     for kind, count in ({LIVE: _VARIANTS} | dict.fromkeys(ATTACKS, _ATTACKS_A_KIND)).items():
         for turn in range(count):
             # Half keep this camera's tone and focus; half get a random camera's.
-            seen = simulate(eye, kind, rng, whole_frame=whole_frame, camera=turn % 2 == 1)
+            seen = simulated_on(sample, eye, kind, rng, whole_frame, camera=turn % 2 == 1).eye
             (x, y, r), (dx, dy, dr) = seen.iris, rng.normal(0, 0.03, 3).tolist()
             circle = Iris(x + dx * r, y + dy * r, r * math.exp(dr))
             yield VARIED if kind == LIVE else f"simulated {kind}", seen.pixels, circle

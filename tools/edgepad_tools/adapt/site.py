@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +11,9 @@ from sklearn.model_selection import GroupKFold
 
 from edgepad.cameras.recordings import walk
 from edgepad.errors import EdgepadError
-from edgepad_tools.labelled import MANIFEST, Sample, is_live_label, read_labelled
+from edgepad_tools.labelled import MANIFEST, Sample, read_labelled
 from edgepad_tools.names import slug
+from edgepad_tools.people import is_label, name_people
 
 FOLDS = 5
 _FOR_MEASURING = ("test", "field")
@@ -26,21 +26,17 @@ def read_site(frames: Path, attacks: Path | None = None) -> list[Sample]:
     """A labelled set less its splits for measuring, or a folder of live frames."""
     files = [Path(file) for file in walk(frames)]
     folders = {name for file in files for name in file.relative_to(frames).parent.parts}
-    if frames.is_file() or (frames / MANIFEST).exists() or any(map(_is_label, folders)):
-        samples = [
-            replace(sample, subject=sample.subject or _folder_under_live(sample))
-            for sample in read_labelled(frames)
-            if sample.split not in _FOR_MEASURING
-        ]
+    if frames.is_file() or (frames / MANIFEST).exists() or any(map(is_label, folders)):
+        samples = [s for s in read_labelled(frames) if s.split not in _FOR_MEASURING]
     elif suspects := sorted(name for name in folders if _ATTACK_FOLDER.search(slug(name))):
         raise EdgepadError(
             f"{suspects[0]!r} in {frames} is named like attacks, and would be learnt as live; "
             "move it out and give it with --attacks, or rename it"
         )
     else:
-        samples = [Sample(file, True, subject=_first_folder(file, frames)) for file in files]
+        samples = [Sample(file, True) for file in files]
     if attacks is None:
-        return samples
+        return name_people(samples)
     real = [
         Sample(file, False, slug(_first_folder(file, attacks) or "") or None)
         for file in map(Path, walk(attacks))
@@ -51,7 +47,7 @@ def read_site(frames: Path, attacks: Path | None = None) -> list[Sample]:
         raise EdgepadError(
             f"{min(twice)} is among both the frames and the attacks; keep them in separate folders"
         )
-    return samples + real
+    return name_people(samples + real)
 
 
 def names_people(samples: Sequence[Sample]) -> bool:
@@ -80,16 +76,3 @@ def assign_folds(samples: Sequence[Sample]) -> NDArray[np.int64]:
 
 def _first_folder(file: Path, root: Path) -> str | None:
     return next(iter(file.relative_to(root).parent.parts), None)
-
-
-def _folder_under_live(sample: Sample) -> str | None:
-    folder = sample.path.parent
-    return folder.name if sample.is_live and _is_label(folder.parent.name) else None
-
-
-def _is_label(name: str) -> bool:
-    try:
-        is_live_label(name)
-    except ValueError:
-        return False
-    return True

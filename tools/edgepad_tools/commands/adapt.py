@@ -12,6 +12,7 @@ from edgepad.text import for_terminal
 from edgepad_tools.adapt.adaptation import Adaptation, adapt
 from edgepad_tools.adapt.evidence import LIVE, usable
 from edgepad_tools.adapt.site import names_people, read_site
+from edgepad_tools.commands import options
 from edgepad_tools.evaluate.summary import Sheet, percent
 
 MIN_LIVE_FRAMES, MAX_FRAMES = 20, 5000
@@ -21,17 +22,15 @@ EXIT_REFUSED = 1
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("frames", type=Path, metavar="FRAMES", help="about 50 live frames, or a labelled set")
-    add("--out", type=Path, required=True, metavar="DIR", help="a new model folder")
+    options.add_out_option(parser)
     add("--attacks", type=Path, metavar="DIR", help="real attacks, in a subfolder for each kind")
-    add("--model", type=Path, metavar="DIR", help="the model folder to start from (the bundled)")
+    options.add_source_option(parser)
     add("--backend", choices=BACKENDS, type=str.lower, default="onnx", help="to compute with")
-    add("--seed", type=int, default=0)
+    options.add_seed_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     refuse_existing(args.out)
-    if args.seed < 0:
-        raise EdgepadError("give a --seed of 0 or more")
     model = ModelFolder.open(args.model)
     if model.spec.head is None or model.spec.score.rule != "softmax":
         raise EdgepadError(

@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("set", nargs="?", type=Path, metavar="SET", help="class folders, or a CSV list of frames")
     add("--list", action="store_true", help="name the methods")
     add("--out", type=Path, metavar="DIR", help="where results are kept; a rerun reuses them")
-    add("--root", type=Path, metavar="DIR", help="where a list's paths start (its own folder)")
+    options.add_root_option(parser)
     add(
         "--method",
         action="append",
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-frames", type=options.count, default=100_000, help=f"or {budget} (100,000)")
     add("--simulated", type=options.count, default=1000, help="frames to simulate for measuring")
     add("--from-scratch", action="store_true", help="download no ImageNet weights")
-    add("--seed", type=int, default=0)
+    options.add_seed_option(parser)
     add(
         "--export",
         nargs="*",
@@ -70,8 +70,6 @@ def _compare(args: argparse.Namespace) -> int:
         raise EdgepadError(
             f"give --max-frames of {MIN_FRAMES} or more, and --simulated of 10 to {MAX_FRAMES:,}"
         )
-    if not 0 <= args.seed < 2**32:
-        raise EdgepadError("give a --seed from 0 to 4294967295")
     models = [(path, ModelFolder.open(path)) for path in args.model or [None]]
     splits = split_by_person(read_labelled(args.set, None, args.root))
     locator, kept = open_locator(), args.out / KEPT_FRAMES

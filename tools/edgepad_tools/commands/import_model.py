@@ -11,13 +11,13 @@ from edgepad.errors import EdgepadError
 from edgepad.files import new_folder
 from edgepad.model import BACKENDS, Crop
 from edgepad.text import for_terminal
-from edgepad_tools.commands.options import count
+from edgepad_tools.commands.options import add_out_option, count
 from edgepad_tools.importing.calibration import calibration_crops
 from edgepad_tools.importing.graphs import MAX_SIDE, read_graph
 from edgepad_tools.labelled import is_live_label
 from edgepad_tools.names import slug
 from edgepad_tools.packaging.convention import PRESETS, Convention
-from edgepad_tools.packaging.foreign import TorchClassifier, write_model
+from edgepad_tools.packaging.foreign import TorchClassifier, write_foreign
 
 # Protocol buffers, and so ONNX, stop at 2 GB.
 MAX_BYTES = 2 << 30
@@ -28,7 +28,7 @@ _CHECKPOINT_SIZE = 224, 224
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help=".onnx, .tflite, or a torch checkpoint")
-    add("--out", type=Path, required=True, metavar="DIR", help="the model folder to make")
+    add_out_option(parser)
     add("--quantize", type=Path, metavar="SET", help="make it int8, calibrated on a labelled set")
     add("--size", type=count, nargs=2, metavar=("W", "H"), help="if FILE has none (224 224)")
     add(
@@ -65,8 +65,8 @@ def run(args: argparse.Namespace) -> int:
                 raise EdgepadError("--architecture and --backend are for checkpoints; drop them")
             graph, shape = read_graph(args.file, args.size)
             backends = [graph.backend]
-            crops = args.quantize and calibration_crops(args.quantize, convention, shape)
-            changed = write_model(draft, name, convention, shape, [graph], crops)
+            crops = args.quantize and calibration_crops(args.quantize, convention.crop, shape)
+            changed = write_foreign(draft, name, convention, shape, [graph], crops)
         else:
             from edgepad_tools.importing.checkpoints import load_checkpoint
 
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
                 args.file, args.architecture, height, width
             )
             backends = [args.backend] if args.backend else list(BACKENDS)
-            crops = args.quantize and calibration_crops(args.quantize, convention, shape)
+            crops = args.quantize and calibration_crops(args.quantize, convention.crop, shape)
             classifier = TorchClassifier(network, convention, shape, architecture)
             changed = classifier.write(draft, name, backends, crops)
     for backend, differing in changed.items():

@@ -7,7 +7,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from edgepad.errors import EdgepadError
+from edgepad.files import refuse_existing
+from edgepad.model import BACKENDS
 from edgepad_tools.labelled import Sample, read_labelled
+from edgepad_tools.splits import split_by_person
 
 BUNDLED = "bundled"
 _SEEN_IN_TRAINING = ("train", "val")
@@ -20,9 +23,42 @@ def add_set_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="use this split, or `all`; may be repeated (every split but train and val)",
     )
+    add_root_option(parser)
+
+
+def add_root_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--root", type=Path, metavar="DIR", help="where a list's paths start (its own folder)"
     )
+
+
+def add_out_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new model folder")
+
+
+def add_seed_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=seed, default=0)
+
+
+def add_source_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", type=Path, metavar="DIR", help="the model folder to start from (the bundled one)"
+    )
+
+
+def add_build_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("set", type=Path, help="class folders, a manifest or a D-NetPAD list")
+    add_root_option(parser)
+    add_out_option(parser)
+    parser.add_argument(
+        "--backend", action="append", choices=BACKENDS, type=str.lower, help="this one only (both)"
+    )
+
+
+def read_splits(args: argparse.Namespace) -> tuple[list[Sample], list[Sample]]:
+    refuse_existing(args.out)
+    splits = split_by_person(read_labelled(args.set, None, args.root), needs=["val"])
+    return splits["train"], splits["val"]
 
 
 def add_models_option(parser: argparse.ArgumentParser) -> None:
@@ -67,6 +103,12 @@ def positive(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"{text!r} is not above 0")
     return float(text)
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**32:
+        raise argparse.ArgumentTypeError(f"{text!r} is not from 0 to {2**32 - 1}")
+    return int(text)
 
 
 def count(text: str) -> int:

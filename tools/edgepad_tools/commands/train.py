@@ -8,32 +8,14 @@ from pathlib import Path
 
 from edgepad.decision import ATTACK_KINDS
 from edgepad.errors import EdgepadError
-from edgepad.files import refuse_existing
 from edgepad.model import BACKENDS
-from edgepad_tools.commands.options import count
-from edgepad_tools.labelled import Sample, read_labelled
-from edgepad_tools.splits import split_by_person
+from edgepad_tools.commands import options
 
 _STARTS = ("imagenet", "scratch")
 
 
-def add_data_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("set", type=Path, help="class folders, a manifest or a D-NetPAD list")
-    parser.add_argument("--root", type=Path, metavar="DIR", help="where a list's paths start")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new model folder")
-    parser.add_argument(
-        "--backend", action="append", choices=BACKENDS, help="export for this one only (both)"
-    )
-
-
-def read_splits(args: argparse.Namespace) -> tuple[list[Sample], list[Sample]]:
-    refuse_existing(args.out)
-    splits = split_by_person(read_labelled(args.set, None, args.root), needs=["val"])
-    return splits["train"], splits["val"]
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_data_options(parser)
+    options.add_build_options(parser)
     parser.add_argument("--name", help="the model's name (that of its folder)")
     parser.add_argument(
         "--start",
@@ -44,13 +26,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--architecture", help="a timm network, in place of edgepad's MobileNet")
     parser.add_argument("--attacks", choices=("real", "simulated", "both"), default="both")
-    parser.add_argument("--steps", type=count, default=6000, help="of 32 crops each (%(default)s)")
     parser.add_argument(
-        "--locator-steps", type=count, default=0, metavar="STEPS", help="train a new locator too"
+        "--steps", type=options.count, default=6000, help="of 32 crops each (%(default)s)"
+    )
+    parser.add_argument(
+        "--locator-steps",
+        type=options.count,
+        default=0,
+        metavar="STEPS",
+        help="train a new locator too",
     )
     parser.add_argument("--leave-out-sensor", action="append", default=[], metavar="NAME")
     parser.add_argument("--leave-out-kind", action="append", default=[], choices=ATTACK_KINDS)
-    parser.add_argument("--seed", type=int, default=0)
+    options.add_seed_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -58,8 +46,6 @@ def run(args: argparse.Namespace) -> int:
     from edgepad_tools.training.networks import IRIS_MOBILENET
     from edgepad_tools.training.recipe import TrainingRecipe
 
-    if not 0 <= args.seed < 2**32:
-        raise EdgepadError("give a --seed from 0 to 4294967295")
     if args.architecture and isinstance(args.start, Path):
         raise EdgepadError("a model folder has its own architecture; leave out --architecture")
     out = args.out.absolute()
@@ -75,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         tuple(args.leave_out_sensor),
         tuple(args.leave_out_kind),
     )
-    training, validation = read_splits(args)
+    training, validation = options.read_splits(args)
     # Named for the job, so that other settings or frames never resume from these checkpoints.
     job = hashlib.sha256(ascii((recipe, training)).encode()).hexdigest()[:8]
     work = out.with_name(f"{out.name}.{job}.work")

@@ -10,14 +10,14 @@ import numpy as np
 import timm
 import torch
 from msgspec import structs
-from scipy.special import softmax
 
+from edgepad.classifier import score_outputs
 from edgepad.images import Grey
 from edgepad.model import Input
 from edgepad_tools.compare.training import Trained, Training
 from edgepad_tools.packaging.convention import PRESETS, Convention
 from edgepad_tools.packaging.foreign import TorchClassifier
-from edgepad_tools.packaging.tensors import to_tensor
+from edgepad_tools.packaging.tensors import crop_of, to_tensor
 from edgepad_tools.training.loop import fit
 
 # D-NetPAD's crop and scaling, read as a probability: its own score rule fits its weights alone.
@@ -63,15 +63,15 @@ def train_classifier(
     network, convention, shape, _ = classifier
 
     def draw(index: int) -> tuple[Grey, bool]:
-        eye, kind = training.examples[index]
+        eye, kind, _ = training.examples[index]
         rng = np.random.default_rng((training.seed, index))
-        return augment(convention.view(eye, shape), rng), kind != "live"
+        return augment(crop_of(eye, convention.crop, shape), rng), kind != "live"
 
     training.tally["frames"] += train_network(
         training, network, classifier.input, draw, optimizer, batch_size, **options
     )
     score, size = compile_network(classifier)
-    return Trained(lambda eye: score(convention.view(eye, shape)), size, classifier)
+    return Trained(lambda eye: score(crop_of(eye, convention.crop, shape)), size, classifier)
 
 
 def train_network(
@@ -103,9 +103,10 @@ def compile_network(classifier: TorchClassifier) -> tuple[Callable[[Grey], float
     """A crop's attack probability by onnxruntime, which is faster than torch; and the size."""
     graph = classifier.graph("onnx")
     network = graph.open(classifier.input)
+    rule, classes = classifier.convention.rule, classifier.convention.model_classes
 
     def score(crop: Grey) -> float:
         network.pixels[:] = crop
-        return 1 - float(softmax(network.run()[0].ravel())[0])
+        return score_outputs(rule, classes, network.run()[0].ravel().tolist()).score
 
     return score, len(graph.content)

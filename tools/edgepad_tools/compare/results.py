@@ -45,9 +45,9 @@ def measure_method(name: str, conditions: str, trained: Trained, trial: Trial) -
     """Latency is CPU time, which other work on the machine disturbs less than the clock."""
     scores: list[float | None] = []
     seconds = []
-    for eye, _ in trial.examples:
+    for example in trial.examples:
         started = time.process_time()
-        scores.append(trained.score(eye))
+        scores.append(trained.score(example.eye))
         seconds.append(time.process_time() - started)
     return Result(
         name=name,

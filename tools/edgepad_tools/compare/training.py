@@ -59,7 +59,7 @@ class Training:
         for index in range(self.max_frames):
             if index >= MIN_FRAMES and time.process_time() > deadline:
                 break
-            eye, kind = self.examples[index]
+            eye, kind, _ = self.examples[index]
             descriptions.append(describe(eye))
             is_attack.append(kind != "live")
         self.tally["frames"] += len(descriptions)

@@ -15,10 +15,9 @@ from edgepad.decision import Iris
 from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
 from edgepad.locator import Lids, Locator
-from edgepad_tools.examples import Example, Examples, located
+from edgepad_tools.examples import Example, Examples, as_taken, located
 from edgepad_tools.eyes import EyeImage, read_named
 from edgepad_tools.labelled import Sample
-from edgepad_tools.metrics import UNSPECIFIED
 
 SIMULATED = "simulated"
 # The frames wait in memory. A larger split is thinned evenly.
@@ -43,19 +42,18 @@ class Trial:
             if all(sample.is_live for sample in samples):
                 continue
             for sample in samples[:: -(-len(samples) // MAX_FRAMES)]:
-                kind = "live" if sample.is_live else sample.attack or UNSPECIFIED
                 groups.append(f"real {split}")
-                examples.append(Example(located(read_named(sample.path), locator), kind))
+                examples.append(as_taken(sample, located(read_named(sample.path), locator)))
         return cls(groups, examples)
 
     @property
     def kinds(self) -> list[str]:
-        return [kind for _, kind in self.examples]
+        return [example.kind for example in self.examples]
 
     @cached_property
     def digest(self) -> str:
         digest = hashlib.sha256(repr((self.groups, self.kinds)).encode())
-        for eye, _ in self.examples:
+        for eye, _, _ in self.examples:
             digest.update(eye.pixels.tobytes() + np.array(eye.iris).tobytes())
         return digest.hexdigest()
 
@@ -64,10 +62,10 @@ class Trial:
         content = io.BytesIO()
         np.savez(
             content,
-            *(eye.pixels for eye, _ in self.examples),
+            *(eye.pixels for eye, _, _ in self.examples),
             groups=self.groups,
             kinds=self.kinds,
-            places=[(*eye.iris, *eye.pupil, *eye.lids) for eye, _ in self.examples],
+            places=[(*eye.iris, *eye.pupil, *eye.lids) for eye, _, _ in self.examples],
         )
         write_atomically(path, content.getvalue(), 0o600)
 

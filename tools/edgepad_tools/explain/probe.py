@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from edgepad.backends import Runtime
-from edgepad.classifier import NOVELTY_SLOPE, Classifier, Reading
+from edgepad.classifier import Classifier, Reading, score_outputs
 from edgepad.decision import Iris
 from edgepad.detector import Detector
 from edgepad.errors import EdgepadError
@@ -23,6 +23,8 @@ from edgepad_tools.explain.layers import Layers
 from edgepad_tools.labelled import Sample
 from edgepad_tools.metrics import Floats
 from edgepad_tools.training.networks import load_classifier
+
+_STEP = 1e-4
 
 
 class Probe:
@@ -58,20 +60,18 @@ class Probe:
     def evidence(self, features: NDArray[np.floating]) -> tuple[float, Floats]:
         """The score before it is squashed, so that it never saturates; and its gradient."""
         weights, bias = self._head or (np.eye(len(features)), 0)
-        outputs, rule = weights @ features + bias, self.spec.score
-        if rule.rule != "softmax":
-            value = rule.scale * outputs[rule.index] + rule.offset
-            return float(value), rule.scale * weights[rule.index]
-        live = self.spec.classes.index("live")
-        odds, slopes = outputs - outputs[live], weights - weights[live]
-        # As in `Classifier.read`, being unlike any living eye takes the live class's place.
-        odds[live] = -np.inf
-        if self._novelty:
-            whitened = self._novelty[0] @ features + self._novelty[1]
-            odds[live] = NOVELTY_SLOPE * (whitened @ whitened - 1)
-            slopes[live] = 2 * NOVELTY_SLOPE * whitened @ self._novelty[0]
-        value = np.logaddexp.reduce(odds)
-        return float(value), np.exp(odds - value) @ slopes
+        whitening, centre = self._novelty or (np.zeros((1, len(features))), 0)
+        whitened = whitening @ features + centre
+        point = np.append(weights @ features + bias, whitened @ whitened)
+
+        def at(values: Floats) -> float:
+            *outputs, novelty = values.tolist()
+            return score_outputs(self.spec.score, self.spec.classes, outputs, novelty).evidence
+
+        # By differences, so that the rule is written once. The layers before it are chained.
+        steps = _STEP * np.eye(len(point))
+        slopes = np.array([at(point + step) - at(point - step) for step in steps]) / (2 * _STEP)
+        return at(point), slopes @ np.vstack([weights, 2 * whitened @ whitening])
 
 
 class View(NamedTuple):

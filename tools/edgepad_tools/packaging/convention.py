@@ -8,11 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepad.crop import crop_into
 from edgepad.errors import EdgepadError
-from edgepad.images import Grey
 from edgepad.model import Crop, Input, Score
-from edgepad_tools.eyes import EyeImage
 
 # Channels, height, width.
 Shape = tuple[int, int, int]
@@ -57,12 +54,6 @@ class Convention:
             )
         mean, std = (tuple(np.resize(v, channels).tolist()) for v in (self.mean, self.std))
         return Input(width, height, mean, std)
-
-    def view(self, eye: EyeImage, shape: Sequence[int]) -> Grey:
-        """What a network whose input has this shape sees of the eye."""
-        crop = np.empty(shape[-2:], np.uint8)
-        crop_into(crop, eye.pixels, eye.iris, self.crop)
-        return crop
 
     def check(self) -> None:
         if len(set(self.classes)) < len(self.classes) or "live" not in self.model_classes:

@@ -18,6 +18,7 @@ Tensor = NDArray[np.float32]
 
 # What `reduce_range` leaves of int8, each side of zero.
 WEIGHT_LEVELS = 64
+_PER_CHANNEL_OPSET = 13
 
 
 def to_onnx(network: Any, shape: Sequence[int]) -> bytes:
@@ -40,6 +41,8 @@ def to_onnx(network: Any, shape: Sequence[int]) -> bytes:
 def quantize_onnx(content: bytes, calibration: Iterable[Tensor]) -> bytes:
     """Calibration tensors are whole network inputs, batch axis included."""
     model = onnx.load_from_string(content)
+    if any(not used.domain and used.version < _PER_CHANNEL_OPSET for used in model.opset_import):
+        model = onnx.version_converter.convert_version(model, _PER_CHANNEL_OPSET)
     name = model.graph.input[0].name
     feeds = ({name: tensor} for tensor in calibration)
 

@@ -1,12 +1,12 @@
 """Writes model folders: networks with their hashes and known answers, and `model.json`."""
 
 import hashlib
-import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from edgepad.backends import Runtime
 from edgepad.model import (
@@ -17,8 +17,11 @@ from edgepad.model import (
     ModelSpec,
     NetworkFile,
     NetworkSpec,
+    Provenance,
 )
 from edgepad.network import Network
+
+WEIGHTS_FILE = "classifier.safetensors"
 
 
 class Graph(NamedTuple):
@@ -32,8 +35,36 @@ class Graph(NamedTuple):
         return Network(Runtime(self.backend).open(self.content), spec, self.layout)
 
 
-def write_network(folder: Path, stem: str, spec: Input, graphs: list[Graph]) -> NetworkSpec:
-    """`folder` is a draft from `edgepad.files.new_folder`."""
+def write_model(
+    folder: Path,
+    spec: ModelSpec,
+    source: ModelFolder,
+    *,
+    locator: Sequence[Graph] = (),
+    classifier: Sequence[Graph] = (),
+    weights: bytes | None = None,
+) -> None:
+    """Fill a draft from `edgepad.files.new_folder`. A network with no graphs is `source`'s.
+
+    The files that `spec` lists are ignored. `weights` are a new classifier's float ones.
+    """
+    networks = {}
+    for stem, graphs in (("locator", locator), ("classifier", classifier)):
+        if graphs:
+            networks[stem] = _write_network(folder, stem, getattr(spec, stem).input, graphs)
+        else:
+            networks[stem] = getattr(source.spec, stem)
+            for file in networks[stem].files.values():
+                (folder / file.name).write_bytes(source.read(file))
+    weights = weights if classifier else _stored_weights(source)
+    provenance = spec.provenance and Provenance(spec.provenance.architecture)
+    if provenance and weights:
+        (folder / WEIGHTS_FILE).write_bytes(weights)
+        provenance = replace(provenance, weights=WEIGHTS_FILE)
+    _write_spec(folder, replace(spec, provenance=provenance, **networks))
+
+
+def _write_network(folder: Path, stem: str, spec: Input, graphs: Sequence[Graph]) -> NetworkSpec:
     files = {}
     for graph in graphs:
         name = f"{stem}.{graph.backend}"
@@ -44,20 +75,14 @@ def write_network(folder: Path, stem: str, spec: Input, graphs: list[Graph]) -> 
     return NetworkSpec(spec, files)
 
 
-def copy_network(folder: Path, source: ModelFolder, spec: NetworkSpec) -> NetworkSpec:
-    """Take a network over from another model folder, such as the bundled locator."""
-    for file in spec.files.values():
-        (folder / file.name).write_bytes(source.read(file))
-    return spec
+def _stored_weights(source: ModelFolder) -> bytes | None:
+    """A folder on a small board may have had them removed."""
+    name = source.spec.provenance and source.spec.provenance.weights
+    path = source.path / Path(name or "").name
+    return path.read_bytes() if path.is_file() else None
 
 
-def copy_weights(folder: Path, source: ModelFolder) -> None:
-    """Take over the float weights, where the source has them."""
-    for path in source.path.glob("*.safetensors"):
-        shutil.copyfile(path, folder / path.name)
-
-
-def write_spec(folder: Path, spec: ModelSpec) -> None:
+def _write_spec(folder: Path, spec: ModelSpec) -> None:
     """One line for each top-level key: readable, without a line for each number."""
     fields: Mapping[str, object] = msgspec.to_builtins(spec)
     lines = (

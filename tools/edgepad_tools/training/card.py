@@ -7,10 +7,10 @@ from pathlib import Path
 from edgepad import Detector, __version__
 from edgepad.model import Backend
 from edgepad.text import for_terminal
+from edgepad_tools.examples import Example
 from edgepad_tools.labelled import Sample
 from edgepad_tools.metrics import Rate
 from edgepad_tools.training.recipe import TrainingRecipe
-from edgepad_tools.training.validation import Case
 
 CARD_FILE = "card.md"
 
@@ -19,7 +19,7 @@ def make_card(
     folder: Path,
     recipe: TrainingRecipe,
     training: Sequence[Sample],
-    cases: Sequence[Case],
+    cases: Sequence[Example],
     changed: Mapping[Backend, int],
 ) -> str:
     detector = Detector(folder, backend=recipe.backends[0])
