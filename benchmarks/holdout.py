@@ -37,7 +37,8 @@ def hold_out(models: Path, quick: bool) -> Iterator[Figure]:
     targets = [eye for _, eye in load_eyes(test[::5])]
     examples = make_examples(eyes, replace(recipe, steps=2 * steps))
     drawn_from = np.array([str(sample.sensor) for sample, _ in eyes])[examples.sources]
-    sensors = sorted(set(drawn_from.tolist()))[: 1 if quick else None]
+    measurable = set(drawn_from.tolist()) & {sample.sensor for sample in test}
+    sensors = sorted(measurable)[: 1 if quick else None]
     caught, caught_by_classes = [], []
     for sensor, kind in zip(sensors, ATTACK_KINDS, strict=False):
         kept = examples.where((drawn_from != sensor) & (examples.labels != CLASSES.index(kind)))

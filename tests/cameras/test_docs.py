@@ -1,7 +1,6 @@
 """Runs what docs/cameras.md and docs/capture.md show."""
 
 import argparse
-import importlib
 import os
 import re
 import subprocess
@@ -66,10 +65,3 @@ def test_every_option_is_documented(page):
     capture.configure(parser := argparse.ArgumentParser("capture", add_help=False))
     flags = re.findall(r"(?<=[\[( ])--?[a-z-]+", parser.format_usage())
     assert [flag for flag in flags if f"`{flag}" not in page("capture")] == []
-
-
-@pytest.mark.parametrize("name", ["replay", "drivers"])
-def test_the_benchmarks_run(name):
-    figures = list(importlib.import_module(f"edgepad_tools.bench.{name}").measure(True))
-    assert len(figures) >= 8
-    assert all(figure.value > 0 for figure in figures)

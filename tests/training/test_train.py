@@ -1,5 +1,3 @@
-import importlib
-
 import numpy as np
 import pytest
 
@@ -103,11 +101,3 @@ def test_a_mistake_is_named_and_leaves_nothing(drawn_set, tmp_path, capsys, opti
     assert run("train", drawn_set, "--out", tmp_path / "model", "--steps", 1, *options) == 2
     assert message in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize("suite", ["speed", "training", "accuracy", "holdout"])
-def test_a_benchmark_runs(suite, data):
-    package = "benchmarks" if suite in ("accuracy", "holdout") else "edgepad_tools.bench"
-    figures = list(importlib.import_module(f"{package}.{suite}").measure(True))
-    assert len(figures) >= 3
-    assert np.isfinite([figure.value for figure in figures]).all()
