@@ -14,40 +14,34 @@ if TYPE_CHECKING:
     from edgepad.presentations import Presentation
 
 
-class Checked(NamedTuple):
-    """One capture's decisions. A fault has a decision and no frames."""
+class Step(NamedTuple):
+    """What came of one capture. A fault has a decision and no frames; idle time has neither."""
 
     decisions: list[Decision]
     at: float
-    still: bool
+    still: bool = False
     frames: tuple[Frame, ...] = ()
-
-
-class Step(NamedTuple):
-    """A capture or fault, or None if only time has passed, and the presentations that it ends."""
-
-    checked: Checked | None
-    settled: Sequence["Presentation"] = ()
     fault: Fault | None = None
+    settled: Sequence["Presentation"] = ()
 
 
 class Checker:
     """For one camera and one thread. It tracks each eye of a stream."""
 
     def __init__(self, detector: Detector) -> None:
-        self.detector = detector
+        self._detector = detector
         self._streams: defaultdict[Eye | None, Stream] = defaultdict(detector.stream)
         self._still = True
 
-    def check(self, item: Capture | Fault) -> Checked:
+    def check(self, item: Capture | Fault) -> Step:
         if isinstance(item, Fault):
             # A bad frame must not end a stream's presentation, and so wipe out a held `spoof`.
             still = self._still and not item.is_lasting
-            return Checked([item.to_decision(self.detector.model)], monotonic(), still)
+            return Step([item.to_decision(self._detector.model)], monotonic(), still, fault=item)
         self._still = item.still
         decisions = [
-            (self.detector if item.still else self._streams[frame.eye]).check(frame)
+            (self._detector if item.still else self._streams[frame.eye]).check(frame)
             for frame in item.frames
         ]
         at = min(frame.captured_at for frame in item.frames)
-        return Checked(decisions, at, item.still, item.frames)
+        return Step(decisions, at, item.still, item.frames)

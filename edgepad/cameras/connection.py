@@ -33,16 +33,16 @@ class Counts:
 
 
 class Connection:
-    """Hold `changed` to call any method. It is held while `accept` and `lose` are called."""
+    """Hold `changed` to call any method. It is held while `accept` and `report` are called."""
 
     def __init__(
         self,
         camera: Camera,
         rules: Supervision,
         accept: Callable[[Capture | Fault | None, list[Grey]], None],
-        lose: Callable[[Fault], None],
+        report: Callable[[Fault], None],
     ) -> None:
-        self._camera, self._rules, self._accept, self._lose = camera, rules, accept, lose
+        self._camera, self._rules, self._accept, self._report = camera, rules, accept, report
         self.changed = threading.Condition()
         self.ended = False
         # A driver that gives no sign of life by then has hung.
@@ -62,7 +62,7 @@ class Connection:
         if self._reader and monotonic() >= self.deadline:
             self._stuck.append(self._reader)
             self._reader, self.deadline = None, inf
-            self._lose(Fault(FaultKind.HUNG, "the camera does not answer; check its cable"))
+            self._report(Fault(FaultKind.HUNG, "the camera does not answer; check its cable"))
         if self._reader is None:
             self._stuck = [thread for thread in self._stuck if thread.is_alive()]
             if len(self._stuck) < _MOST_STUCK_THREADS:
@@ -93,7 +93,7 @@ class Connection:
                     return
                 lasted = monotonic() - began > _LONGEST_RETRY_S
                 pause = _FIRST_RETRY_S if lasted else min(2 * pause, _LONGEST_RETRY_S)
-                self._lose(fault)
+                self._report(fault)
                 if self.changed.wait_for(self.left_behind, pause):
                     return
                 self.counts.reconnects += 1

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from enum import StrEnum
 from time import monotonic
@@ -28,7 +29,7 @@ class FeedState(StrEnum):
     ENDED = "ended"
 
 
-class Feed:
+class Feed(AbstractContextManager["Feed"]):
     """A camera that looks after itself. Call `next` from one thread, `close` from any.
 
     A stream keeps only its newest capture; stills and recordings wait their turn and none is lost.
@@ -48,18 +49,16 @@ class Feed:
         self._fallback = Playback(path, rules.fallback_fps, rules.fallback_loop) if path else None
         self._waiting: deque[Capture | Fault] = deque()
         self._screen = Screen()
-        self._connection = Connection(camera, rules, self._accept, self._lose)
+        self._connection = Connection(camera, rules, self._accept, self._report)
         self.counts, self._changed = self._connection.counts, self._connection.changed
         with self._changed:
             self._connection.start()
 
     @classmethod
-    def open(
-        cls, sensor: str, options: Mapping[str, object] | None = None, *, name: str | None = None
-    ) -> Self:
+    def open(cls, sensor: str, options: Mapping[str, object] | None = None) -> Self:
         """Raises `EdgepadError` for a bad name or option; a missing camera is only a `Fault`."""
         camera, supervision = registry.configure(sensor, options or {})
-        return cls(camera, name or sensor.lower(), supervision)
+        return cls(camera, sensor.lower(), supervision)
 
     @property
     def state(self) -> FeedState:
@@ -105,9 +104,6 @@ class Feed:
         if reader:
             reader.join(_CLOSE_S)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
 
@@ -125,7 +121,7 @@ class Feed:
 
     def _accept(self, item: Capture | Fault | None, greys: list[Grey]) -> None:
         if isinstance(item, Fault) and item.is_lasting:
-            self._lose(item)
+            self._report(item)
             return
         self.has_connected = True
         if isinstance(item, Fault):
@@ -149,7 +145,7 @@ class Feed:
                 self._queue(capture.as_replayed())
             if self._screen.run_is_long():
                 frozen = Fault(FaultKind.FROZEN, "the camera repeats one frame; check it")
-                self._lose(frozen)  # Told now: closing a frozen camera may hang.
+                self._report(frozen)  # Told now: closing a frozen camera may hang.
                 raise CameraError(frozen.message, frozen.kind)
         else:
             self.fault = None
@@ -170,11 +166,9 @@ class Feed:
         self.counts.dropped += len(self._waiting) - len(kept)
         self._waiting = deque(kept)
 
-    def _lose(self, fault: Fault) -> None:
-        self._screen.end_run()
-        self._report(fault)
-
     def _report(self, fault: Fault) -> None:
+        if fault.kind is not FaultKind.DARK:  # A dark camera stays connected, so its run goes on.
+            self._screen.end_run()
         fault = replace(fault, source=self.name)
         if fault != self.fault:
             self.counts.faults += 1

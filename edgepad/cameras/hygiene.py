@@ -40,7 +40,7 @@ class Screen:
     def __init__(self) -> None:
         self._digests: deque[int] = deque(maxlen=_REMEMBERED)
         self._means: deque[float] = deque(maxlen=_FLASH_PERIOD)
-        self.end_run()
+        self._run_began, self._run_length = inf, 0
 
     def is_repeat(self, greys: list[Grey]) -> bool:
         """Sensor noise makes every real frame unique, so one seen before is a copy."""
@@ -60,5 +60,4 @@ class Screen:
         return self._run_length >= _RUN_LENGTH and monotonic() - self._run_began >= _RUN_S
 
     def end_run(self) -> None:
-        self._run_began: float = inf
-        self._run_length: int = 0
+        self._run_began, self._run_length = inf, 0

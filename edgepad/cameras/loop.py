@@ -1,6 +1,8 @@
 """The way from a camera to its presentations, for `edgepad capture` and the daemon alike."""
 
-from edgepad.cameras.camera import Capture, Fault
+from time import monotonic
+
+from edgepad.cameras.camera import Capture
 from edgepad.cameras.checking import Checker, Step
 from edgepad.cameras.feed import Feed
 from edgepad.decision import Reason
@@ -34,14 +36,11 @@ class CameraLoop:
         """Waits up to `TICK_S` for the camera. Time passes without it too, so looks can end."""
         item = self._feed.next(TICK_S)
         self.ended = isinstance(item, Capture) and item.end
-        if item is None or self.ended:
-            return Step(None, self._real.add([]) + self._recorded.add([]))
-        checked = self._checker.check(item)
-        fuser, other = self._real, self._recorded
-        if any(frame.replayed for frame in checked.frames):
-            fuser, other = other, fuser
-        settled = other.add([]) + fuser.add(checked.decisions, checked.at, still=checked.still)
-        return Step(checked, settled, item if isinstance(item, Fault) else None)
+        step = Step([], monotonic()) if item is None or self.ended else self._checker.check(item)
+        replayed = any(frame.replayed for frame in step.frames)
+        fuser, other = (self._recorded, self._real) if replayed else (self._real, self._recorded)
+        settled = other.add([]) + fuser.add(step.decisions, step.at, still=step.still)
+        return step._replace(settled=settled)
 
     def finish(self) -> list[Presentation]:
         return self._real.finish() + self._recorded.finish()

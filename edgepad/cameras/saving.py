@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 
-from edgepad.cameras.checking import Checked
+from edgepad.cameras.checking import Step
 from edgepad.files import write_atomically
 from edgepad.images import read_picture
 
@@ -26,15 +26,14 @@ class Saver:
         self._saved_at = -inf
         self._tell_if_full()
 
-    def add(self, checked: Checked) -> None:
-        if not checked.still and 0 <= checked.at - self._saved_at < _STREAM_GAP_S:
+    def add(self, step: Step) -> None:
+        if not step.still and 0 <= step.at - self._saved_at < _STREAM_GAP_S:
             return
-        for frame, decision in zip(checked.frames, checked.decisions, strict=False):
-            if decision.score is None or decision.iris is None or frame.replayed:
+        for frame, decision in zip(step.frames, step.decisions, strict=False):
+            unscored = decision.score is None or decision.iris is None
+            if unscored or frame.replayed or self._count >= self._limit:
                 continue
-            if self._count >= self._limit:
-                return
-            self._count, self._saved_at = self._count + 1, checked.at
+            self._count, self._saved_at = self._count + 1, step.at
             # The random part keeps two runs from writing the same name.
             parts = time.strftime("%Y%m%dT%H%M%S"), f"{self._count:05}", os.urandom(3).hex()
             name = "-".join(filter(None, (*parts, frame.eye)))

@@ -9,12 +9,7 @@ from time import monotonic
 
 from edgepad.cameras import Capture, Fault, Feed, FeedState, registry
 from edgepad.cameras.camera import Diagnosable, Finding
-from edgepad.cli.options import (
-    add_detector_options,
-    add_sensor_option,
-    open_detector,
-    sensor_options,
-)
+from edgepad.cli import options
 from edgepad.errors import EdgepadError
 from edgepad.text import for_terminal
 
@@ -22,21 +17,16 @@ EXIT_FAILED = 1
 
 _LIBRARIES = ("numpy", "onnxruntime", "pillow", "msgspec", "ai-edge-litert", "pyusb", "pyserial")
 _OPENCV = "opencv-python-headless"
-_OPENCV_FLAVOURS = (
-    _OPENCV,
-    "opencv-python",
-    "opencv-contrib-python",
-    "opencv-contrib-python-headless",
-)
+_CV2_BUILDS = (_OPENCV, "opencv-python", "opencv-contrib-python", "opencv-contrib-python-headless")
 _INT8_FEATURES = ("avx2", "avx_vnni", "avx512_vnni", "amx_int8", "asimddp", "i8mm")
 # Long enough for the feed to tell a frozen, dark or silent camera.
 _LOOK_S = 2.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_detector_options(parser)
+    options.add_detector_options(parser)
     parser.add_argument("--sensor", metavar="NAME", help="also open this camera, and try it")
-    add_sensor_option(parser)
+    options.add_sensor_option(parser)
     parser.epilog = "Exit status: 0 all is well; 1 a check failed; 2 bad arguments."
 
 
@@ -44,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if args.option and not args.sensor:
         raise EdgepadError("--option goes only with --sensor; name the camera")
     if args.sensor:
-        registry.configure(args.sensor, sensor_options(args))
+        registry.configure(args.sensor, options.sensor_options(args))
     sections = {
         "libraries": _libraries(),
         "cpu": _cpu(),
@@ -67,13 +57,13 @@ def _versions(names: tuple[str, ...]) -> dict[str, str]:
 
 
 def _libraries() -> Iterator[Finding]:
-    flavours = _versions(_OPENCV_FLAVOURS)
-    versions = {"Python": platform.python_version(), **_versions(_LIBRARIES), **flavours}
+    builds = _versions(_CV2_BUILDS)
+    versions = {"Python": platform.python_version(), **_versions(_LIBRARIES), **builds}
     yield Finding(", ".join(f"{name} {version}" for name, version in versions.items()))
-    if len(flavours) > 1:
+    if len(builds) > 1:
         yield Finding(
-            f"{' and '.join(flavours)} overwrite each other's cv2; "
-            f"run: pip uninstall {' '.join(flavours)} && pip install {_OPENCV}",
+            f"{' and '.join(builds)} overwrite each other's cv2; "
+            f"run: pip uninstall {' '.join(builds)} && pip install {_OPENCV}",
             failed=True,
         )
 
@@ -90,7 +80,8 @@ def _cpu() -> Iterator[Finding]:
 
 def _model(args: argparse.Namespace) -> Iterator[Finding]:
     try:
-        yield Finding(f"{open_detector(args).model} gives its known answer on {args.backend}")
+        model = options.open_detector(args).model
+        yield Finding(f"{model} gives its known answer on {args.backend}")
     except EdgepadError as error:
         yield Finding(str(error), failed=True)
 
@@ -108,7 +99,7 @@ def _cameras() -> Iterator[Finding]:
 
 
 def _sensor(args: argparse.Namespace) -> Iterator[Finding]:
-    with Feed.open(args.sensor, sensor_options(args)) as feed:
+    with Feed.open(args.sensor, options.sensor_options(args)) as feed:
         until = monotonic() + _LOOK_S
         while monotonic() < until:
             item = feed.next(0.1)

@@ -71,14 +71,13 @@ class Station(threading.Thread):
         with self.feed:
             while not self._stopping.is_set():
                 self.beat = monotonic()
-                checked, settled, _ = self.loop.step()
-                if checked and checked.frames:
-                    self._note(checked.frames, checked.decisions)
+                if (step := self.loop.step()).frames:
+                    self._note(step.frames, step.decisions)
                 elif monotonic() - self._latest_at > _PICTURE_S:
                     self.latest = ()
                 # First, so that no output still takes the camera for faulty when a verdict comes.
                 self._update_status()
-                for presentation in settled:
+                for presentation in step.settled:
                     event = Presented(self.name, presentation.for_door())
                     self._metrics.count_presentation(event)
                     self._publish(event)
@@ -98,12 +97,8 @@ class Station(threading.Thread):
         if self._stopping.is_set():  # Its successor may already speak for this camera.
             return
         fault, old = self.feed.fault, self.status
-        status = CameraStatus(
-            self.name,
-            self.feed.state,
-            fault.message if fault else self._model_fault,
-            self.loop.waiting_for,
-        )
+        problem = fault.message if fault else self._model_fault
+        status = CameraStatus(self.name, self.feed.state, problem, self.loop.waiting_for)
         if (status.state, status.fault) != (old.state, old.fault):
             level = logging.WARNING if status.fault else logging.INFO
             self._log.log(level, "%s", ": ".join(filter(None, (status.state, status.fault))))

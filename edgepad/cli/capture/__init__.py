@@ -14,7 +14,7 @@ from edgepad.cli.capture.options import check_flags
 from edgepad.cli.capture.options import configure as configure
 from edgepad.cli.capture.progress import Progress
 from edgepad.cli.options import open_detector
-from edgepad.decision import Reason
+from edgepad.decision import Decision, Reason
 from edgepad.profiler import Profiler
 
 EXIT_NOTHING_READ = 1
@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
 def _print(
     batches: Iterable[list[Step]], args: argparse.Namespace, profiler: Profiler, progress: Progress
 ) -> int:
-    lines, saver, presenter, read = Lines(args.format), None, None, False
+    lines, saver, present = Lines(args.format), None, None
     if args.save:
         from edgepad.cameras.saving import Saver
 
@@ -54,24 +54,21 @@ def _print(
     if args.presentations:
         from edgepad.cli.capture.presenting import Presenter, fuse_files
 
-        presenter = Presenter(for_door=args.replay is None)
+        present = Presenter(for_door=args.replay is None).records
         batches = batches if args.replay is None else fuse_files(batches, args.stream)
     for batch in batches:
         records: list[Record] = []
         for step in batch:
-            decisions = step.checked.decisions if step.checked else []
-            for decision in decisions:
+            for decision in step.decisions:
                 if decision.reason not in (Reason.UNREADABLE, Reason.CAMERA_FAULT):
-                    read = True
-                    if args.profile:
-                        profiler.add(decision.latency_ms)
-            if saver and step.checked:
-                saver.add(step.checked)
-            records += presenter.records(step) if presenter else (d.to_dict() for d in decisions)
+                    profiler.add(decision.latency_ms)
+            if saver:
+                saver.add(step)
+            records += present(step) if present else map(Decision.to_dict, step.decisions)
             if args.count and lines.count + len(records) >= args.count:
                 break
         with progress.hidden():
             lines.write(records[: args.count and args.count - lines.count])
         if lines.count == args.count:
             break
-    return 0 if read else EXIT_NOTHING_READ
+    return 0 if profiler.frames else EXIT_NOTHING_READ

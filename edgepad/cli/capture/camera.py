@@ -29,18 +29,18 @@ def watch(args: argparse.Namespace, detector: Detector) -> Generator[list[Step],
     with Feed.open("watch" if args.sensor is None else args.sensor, options) as feed:
         loop = CameraLoop(feed, detector)
         while not loop.ended:
-            checked, settled, fault = loop.step()
-            if fault and fault.is_lasting:
+            step = loop.step()
+            if (fault := step.fault) and fault.is_lasting:
                 falls_back = "fallback_replay" in options and fault.kind is not FaultKind.DARK
                 if not (feed.has_connected or args.wait or falls_back):
                     raise EdgepadError(f"{feed.name}: {fault.message}")
                 note(f"{feed.name}: {fault.message}" + (" (replaying meanwhile)" * falls_back))
-                checked = checked if feed.has_connected else None
+                step = step if feed.has_connected else step._replace(decisions=[])
             obstacle = loop.waiting_for if args.presentations else None
             if obstacle is None:
                 told = None
             elif obstacle not in (told, Withheld.TOO_BRIEF) and monotonic() >= quiet_until:
                 told, quiet_until = obstacle, monotonic() + _HINT_GAP_S
                 note(obstacle.hint)
-            yield [Step(checked, settled)]
-        yield [Step(None, loop.finish())]
+            yield [step]
+        yield [Step([], monotonic(), settled=loop.finish())]

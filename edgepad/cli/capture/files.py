@@ -5,7 +5,7 @@ import time
 from collections.abc import Generator, Iterator
 from itertools import chain, count, groupby
 
-from edgepad.cameras.checking import Checked, Checker, Step
+from edgepad.cameras.checking import Checker, Step
 from edgepad.cameras.playback import Pace
 from edgepad.cameras.recordings import Reader, is_video
 from edgepad.detector import Detector
@@ -36,13 +36,13 @@ def replay(
                 yield from _in_parallel(chain([path], run), reader, detector, jobs)  # noqa: B031
                 break
             checker = Checker(detector) if videos else checker
-            for checked in map(checker.check, reader.captures(path)):
+            for step in map(checker.check, reader.captures(path)):
                 if args.fps:
                     time.sleep(max(0, pace.due - time.monotonic()))
                     pace.advance()
                 if args.stream:
-                    checked = checked._replace(at=next(times), still=False)
-                yield [Step(checked)]
+                    step = step._replace(at=next(times), still=False)
+                yield [step]
 
 
 def _jobs(args: argparse.Namespace) -> int:
@@ -62,9 +62,9 @@ def _in_parallel(
     _inherited = reader, Checker(detector)
     with process_pool(jobs, fork=True) as pool:
         for files in map_batches(_check_file, paths, pool, _BATCH, _TASKS_A_JOB * jobs):
-            yield [Step(checked) for checks in files for checked in checks]
+            yield list(chain.from_iterable(files))
 
 
-def _check_file(path: str) -> list[Checked]:
+def _check_file(path: str) -> list[Step]:
     reader, checker = _inherited
     return [checker.check(item)._replace(frames=()) for item in reader.captures(path)]

@@ -41,20 +41,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def check_flags(args: argparse.Namespace) -> None:
-    files, camera = args.replay is not None, "--sensor or --watch"
-    replays = files or args.fallback_replay is not None, "--replay or --fallback-replay"
-    needs = {
-        "option": (not files, camera),
-        "wait": (not files, camera),
-        "fallback_replay": (not files, camera),
-        "fps": replays,
-        "loop": replays,
-        "stream": (files, "--replay"),
-        "jobs": (files, "--replay"),
-        "save_limit": (args.save, "--save"),
-    }
-    for flag, (applies, other) in needs.items():
-        if vars(args)[flag] and not applies:
+    files, fallback = args.replay is not None, args.fallback_replay is not None
+    for flags, applies, other in (
+        (("option", "wait", "fallback_replay"), not files, "--sensor or --watch"),
+        (("fps", "loop"), files or fallback, "--replay or --fallback-replay"),
+        (("stream", "jobs"), files, "--replay"),
+        (("save_limit",), args.save, "--save"),
+    ):
+        if not applies and (flag := next(filter(vars(args).get, flags), None)):
             raise EdgepadError(f"--{flag.replace('_', '-')} goes only with {other}; leave it out")
     for folder in filter(None, (args.replay, args.watch, sensor_options(args).get("path"))):
         if args.save and args.save.resolve().is_relative_to(Path(str(folder)).resolve()):

@@ -12,13 +12,13 @@ from edgepad.presentations import Presentation, Presentations
 def fuse_files(batches: Iterable[list[Step]], as_one_video: bool) -> Iterator[list[Step]]:
     """Each still or video is judged on its own: it shares no look or back-off with another."""
     fuser, video = Presentations(), None
-    for checked in filter(None, (step.checked for step in chain.from_iterable(batches))):
-        before, video = video, checked.decisions[0].source.rpartition("#")[0]
-        if not as_one_video and (checked.still or video != before):
-            yield [Step(None, fuser.finish())]
+    for step in chain.from_iterable(batches):
+        before, video = video, step.decisions[0].source.rpartition("#")[0]
+        if not as_one_video and (step.still or video != before):
+            yield [Step([], step.at, settled=fuser.finish())]
             fuser = Presentations()
-        yield [Step(checked, fuser.add(checked.decisions, checked.at, still=checked.still))]
-    yield [Step(None, fuser.finish())]
+        yield [step._replace(settled=fuser.add(step.decisions, step.at, still=step.still))]
+    yield [Step([], 0, settled=fuser.finish())]
 
 
 class Presenter:
@@ -29,17 +29,12 @@ class Presenter:
         self._latest: list[Decision] = []
 
     def records(self, step: Step) -> list[Record]:
-        checked = step.checked
-        if checked is None:
-            return list(map(self._record, step.settled))
-        if checked.still or not self._latest or any(d.iris for d in checked.decisions):
-            self._latest = checked.decisions
+        if step.still or not self._latest or any(d.iris for d in step.decisions):
+            self._latest = step.decisions
         records = list(map(self._record, step.settled))
-        if (first := checked.decisions[0]).reason is Reason.CAMERA_FAULT:
-            fault = Presentation(
-                first.source, first.verdict, reason=first.reason, model=first.model
-            )
-            records.append(first.to_dict() | fault.to_dict())
+        for fault in (d for d in step.decisions if d.reason is Reason.CAMERA_FAULT):
+            look = Presentation(fault.source, fault.verdict, reason=fault.reason, model=fault.model)
+            records.append(fault.to_dict() | look.to_dict())
         return records
 
     def _record(self, presentation: Presentation) -> Record:

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     recipe = Recipe.of(args.model, args.backend, args.threshold, args.accelerator)
     beside_input = ListedPaths(args.input.parent)
     paths = [_find(name, beside_input) for _, name in rows]
-    with local_executor(len(rows), accelerators=args.accelerator) as executor:
+    with local_executor(len(rows), None, args.accelerator) as executor:
         answers = list(in_order(partial(answer, recipe), paths, len(rows), executor))
     unread = [(p, a) for p, a in zip(paths, answers, strict=True) if a.reason is Reason.UNREADABLE]
     if unread:

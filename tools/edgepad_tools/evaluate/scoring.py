@@ -79,9 +79,7 @@ def answer(recipe: Recipe, path: str) -> Answer:
     return Answer(decision.score, decision.reason, decision.detail)
 
 
-def local_executor(
-    frames: int, jobs: int | None = None, accelerators: Sequence[str] = ()
-) -> Executor:
+def local_executor(frames: int, jobs: int | None, accelerators: Sequence[str]) -> Executor:
     jobs = jobs or usable_cores()
     if jobs == 1 or frames < 2 * _FRAMES_WORTH_A_PROCESS:
         return ThreadPoolExecutor(jobs)
