@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 import cv2
 import numpy as np
 
-from benchmarks.data import real_frames, share
+from benchmarks import real_frames, share
 from edgepad import Decision, Detector, Verdict
 from edgepad.decision import ATTACK_KINDS, Iris
 from edgepad.images import Grey
 from edgepad.model import BACKENDS
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure
 from edgepad_tools.examples import validation_examples
 from edgepad_tools.eyes import load_eyes, read_named
 from edgepad_tools.simulate.camera import compress, low_pass, round_greys

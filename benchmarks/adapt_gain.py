@@ -13,14 +13,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from benchmarks.data import real_frames, share
+from benchmarks import real_frames, share
 from edgepad import Detector
 from edgepad.decision import ATTACK_KINDS
 from edgepad.images import ImageLike
 from edgepad.model import SPEC_FILE, ModelFolder
 from edgepad_tools.adapt.adaptation import adapt
 from edgepad_tools.adapt.evidence import usable
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure
 from edgepad_tools.eyes import load_eyes
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate import simulate

@@ -13,7 +13,7 @@ import cv2
 
 from edgepad import Detector, EdgepadError
 from edgepad.images import Grey
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure
 from tests.rig import sample_frames, wait_for
 from tests.rig.daemon import Client, Daemon
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from benchmarks.data import real_frames, share
+from benchmarks import real_frames, share
 from edgepad import Detector
 from edgepad.decision import ATTACK_KINDS
 from edgepad.model import ModelFolder
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure
 from edgepad_tools.eyes import load_eyes
 from edgepad_tools.packaging.folder import write_model
 from edgepad_tools.packaging.graphs import float_graph

@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from benchmarks.data import real_frames, share
+from benchmarks import real_frames, share
 from edgepad import Decision, Detector, Verdict
 from edgepad.images import Grey
 from edgepad.presentations import Presentation, Presentations
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure
 from edgepad_tools.eyes import EyeImage, load_eyes
 from edgepad_tools.simulate import ATTACKS, simulate
 

@@ -40,7 +40,7 @@ def test_the_training_commands(drawn_set, tmp_path, monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     # Two steps from scratch leave every score near 0.5, where int8 flips verdicts.
-    monkeypatch.setattr("edgepad_tools.packaging.agreement.MAX_DISAGREEMENT", 1)
+    monkeypatch.setattr("edgepad_tools.packaging.quantize.MAX_DISAGREEMENT", 1)
     (tmp_path / "my-set").symlink_to(drawn_set)
     for line in blocks("docs/models.md", "sh")[0].splitlines():
         _, command, *words = shlex.split(line)

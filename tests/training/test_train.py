@@ -27,7 +27,7 @@ def test_fine_tuning_ends_in_both_back_ends_and_a_card(drawn_set, tmp_path, draw
 
 def test_one_seed_gives_one_model_from_scratch_with_a_new_locator(drawn_set, tmp_path, monkeypatch):
     # After two steps every score is near 0.5, so int8 flips verdicts.
-    monkeypatch.setattr("edgepad_tools.packaging.agreement.MAX_DISAGREEMENT", 1)
+    monkeypatch.setattr("edgepad_tools.packaging.quantize.MAX_DISAGREEMENT", 1)
     options = ["--start", "scratch", "--steps", 2, "--locator-steps", 4, "--attacks", "real"]
     options += ["--backend", "onnx", "--name", "site", "--leave-out-sensor", "<b>cam1"]
     for name in "ab":
@@ -41,7 +41,7 @@ def test_one_seed_gives_one_model_from_scratch_with_a_new_locator(drawn_set, tmp
 def test_an_imported_checkpoint_can_be_fine_tuned(drawn_set, tmp_path, monkeypatch, drawn_eye):
     import timm
 
-    monkeypatch.setattr("edgepad_tools.packaging.agreement.MAX_DISAGREEMENT", 1)
+    monkeypatch.setattr("edgepad_tools.packaging.quantize.MAX_DISAGREEMENT", 1)
     architecture, onnx = "mobilenetv2_050", ["--backend", "onnx"]
     torch.save(timm.create_model(architecture, num_classes=2).state_dict(), tmp_path / "best.pth")
     options = ["--preset", "dnetpad", "--architecture", architecture, "--size", 64, 64, *onnx]

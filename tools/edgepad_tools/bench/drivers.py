@@ -28,7 +28,7 @@ from edgepad import Frame
 from edgepad.cameras import CameraError, Capture, Captures, Fault, Feed, FeedState
 from edgepad.images import Grey
 from edgepad_drivers import sbi, v4l2
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure
 
 _SHAPE = (480, 640)
 _TARGET = "under 1"

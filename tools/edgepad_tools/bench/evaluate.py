@@ -1,25 +1,18 @@
 """`edgepad evaluate`, timed as a user runs it, at the usual size and ten times that."""
 
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure, cost_of
 from edgepad_tools.bench.replay import sample_frame
 from edgepad_tools.tables import csv_bytes
 
-_EVALUATE_AND_PEAK = """
-import sys, edgepad.cli
-status = edgepad.cli.main(["evaluate", *sys.argv[1:]])
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-sys.exit(status)
-"""
+_evaluate = partial(cost_of, "evaluate")
 
 
 def measure(quick: bool) -> Iterator[Figure]:
@@ -27,20 +20,22 @@ def measure(quick: bool) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for count in (scores, 10 * scores):
-            seconds, _ = _run("--scores", _score_file(folder, count))
+            seconds, *_ = _evaluate("--scores", _score_file(folder, count))
             target = "under 5 s" if count == 1_000_000 else ""
             yield Figure(f"evaluate, {count:,} scores", seconds, "s", target)
-        seconds, _ = _run("--scores", folder / "scores.csv", "--report", folder / "report.html")
+        seconds, *_ = _evaluate(
+            "--scores", folder / "scores.csv", "--report", folder / "report.html"
+        )
         yield Figure(f"evaluate, {count:,} scores, with the report", seconds, "s")
         cv2.imwrite(str(folder / "frame.png"), sample_frame())
         for count in (frames, 10 * frames):
             listing = folder / "set.csv"
             listing.write_bytes(csv_bytes([("path", "label"), *[("frame.png", "live")] * count]))
-            seconds, megabytes = _run(listing)
+            seconds, _, megabytes = _evaluate(listing)
             work = f"evaluate, {count:,} PNG frames of 640x480"
             yield Figure(work, seconds, "s", "in step with the frames")
             yield Figure(f"{work}, main process", megabytes, "MB")
-        yield Figure(f"{work}, one worker", _run(listing, "--jobs", "1")[0], "s")
+        yield Figure(f"{work}, one worker", _evaluate(listing, "--jobs", "1")[0], "s")
 
 
 def _score_file(folder: Path, count: int) -> Path:
@@ -51,11 +46,3 @@ def _score_file(folder: Path, count: int) -> Path:
     path = folder / "scores.csv"
     path.write_bytes(csv_bytes(zip(is_attack.tolist(), values.tolist(), kinds, strict=True)))
     return path
-
-
-def _run(*arguments: str | Path) -> tuple[float, float]:
-    """Seconds from process start, and peak resident megabytes."""
-    command = [sys.executable, "-c", _EVALUATE_AND_PEAK, *map(str, arguments)]
-    start = time.perf_counter()
-    done = subprocess.run(command, stdout=subprocess.PIPE, check=True)
-    return time.perf_counter() - start, int(done.stdout.split()[-1]) / 1024

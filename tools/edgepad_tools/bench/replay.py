@@ -16,7 +16,7 @@ import numpy as np
 from edgepad import Detector, EdgepadError
 from edgepad.images import Grey
 from edgepad.model import BUNDLED
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure
 from edgepad_tools.simulate.drawn import draw_eye
 
 _CORES = 2

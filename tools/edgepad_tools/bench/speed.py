@@ -16,7 +16,7 @@ from edgepad.errors import EdgepadError
 from edgepad.images import Grey
 from edgepad.model import ModelFolder
 from edgepad.network import open_network
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure
 from edgepad_tools.packaging import convert
 from edgepad_tools.packaging.graphs import float_graph
 from edgepad_tools.simulate.drawn import draw_eye

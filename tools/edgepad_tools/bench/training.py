@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import torch
 
-from edgepad_tools.bench.figure import Figure
+from edgepad_tools.bench import Figure
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate.drawn import draw_eye
 from edgepad_tools.training.classifier import BATCH

@@ -41,8 +41,7 @@ def run(args: argparse.Namespace, package: ModuleType = bench) -> int:
 
 
 def _suites(package: ModuleType) -> list[str]:
-    names = (module.name for module in pkgutil.iter_modules(package.__path__))
-    return [name for name in names if name not in ("__main__", "data", "figure")]
+    return [m.name for m in pkgutil.iter_modules(package.__path__) if m.name != "__main__"]
 
 
 def _machine() -> str:

@@ -17,7 +17,7 @@ from edgepad_tools.importing.graphs import MAX_SIDE, read_graph
 from edgepad_tools.labelled import is_live_label
 from edgepad_tools.names import slug
 from edgepad_tools.packaging.convention import PRESETS, Convention
-from edgepad_tools.packaging.foreign import TorchClassifier, write_foreign
+from edgepad_tools.packaging.foreign import ForeignClassifier
 
 # Protocol buffers, and so ONNX, stop at 2 GB.
 MAX_BYTES = 2 << 30
@@ -58,15 +58,12 @@ def run(args: argparse.Namespace) -> int:
         raise EdgepadError(f"{args.file} is over {MAX_BYTES >> 30} GB; give a smaller network")
     if args.size and max(args.size) > MAX_SIDE:
         raise EdgepadError(f"--size is too large; the limit is {MAX_SIDE} a side")
-    name = for_terminal(args.out.resolve().name)
     with new_folder(args.out) as draft:
         if args.file.suffix.lower().lstrip(".") in BACKENDS:
             if args.architecture or args.backend:
                 raise EdgepadError("--architecture and --backend are for checkpoints; drop them")
-            graph, shape = read_graph(args.file, args.size)
-            backends = [graph.backend]
-            crops = args.quantize and calibration_crops(args.quantize, convention.crop, shape)
-            changed = write_foreign(draft, name, convention, shape, [graph], crops)
+            network, shape = read_graph(args.file, args.size)
+            architecture, backends = None, [network.backend]
         else:
             from edgepad_tools.importing.checkpoints import load_checkpoint
 
@@ -75,9 +72,9 @@ def run(args: argparse.Namespace) -> int:
                 args.file, args.architecture, height, width
             )
             backends = [args.backend] if args.backend else list(BACKENDS)
-            crops = args.quantize and calibration_crops(args.quantize, convention.crop, shape)
-            classifier = TorchClassifier(network, convention, shape, architecture)
-            changed = classifier.write(draft, name, backends, crops)
+        crops = args.quantize and calibration_crops(args.quantize, convention.crop, shape)
+        classifier = ForeignClassifier(network, convention, shape, architecture)
+        changed = classifier.write(draft, for_terminal(args.out.resolve().name), backends, crops)
     for backend, differing in changed.items():
         print(f"int8 {backend} and float differ on {differing} of {len(crops.held_out)} verdicts.")
     kind = "int8 " if changed else ""

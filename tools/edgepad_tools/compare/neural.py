@@ -16,7 +16,7 @@ from edgepad.images import Grey
 from edgepad.model import Input
 from edgepad_tools.compare.training import Trained, Training
 from edgepad_tools.packaging.convention import PRESETS, Convention
-from edgepad_tools.packaging.foreign import TorchClassifier
+from edgepad_tools.packaging.foreign import ForeignClassifier
 from edgepad_tools.packaging.tensors import crop_of, to_tensor
 from edgepad_tools.training.loop import fit
 
@@ -53,7 +53,7 @@ def from_imagenet(training: Training, name: str, **options: Any) -> torch.nn.Mod
 
 def train_classifier(
     training: Training,
-    classifier: TorchClassifier,
+    classifier: ForeignClassifier,
     optimizer: torch.optim.Optimizer,
     batch_size: int,
     augment: Augment = lambda crop, _: crop,
@@ -99,7 +99,7 @@ def train_network(
     return size * fit(network, batch, loss, optimizer, steps, **options)
 
 
-def compile_network(classifier: TorchClassifier) -> tuple[Callable[[Grey], float], int]:
+def compile_network(classifier: ForeignClassifier) -> tuple[Callable[[Grey], float], int]:
     """A crop's attack probability by onnxruntime, which is faster than torch; and the size."""
     graph = classifier.graph("onnx")
     network = graph.open(classifier.input)

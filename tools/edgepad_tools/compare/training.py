@@ -13,7 +13,7 @@ from edgepad_tools.examples import Examples
 from edgepad_tools.eyes import EyeImage
 
 if TYPE_CHECKING:
-    from edgepad_tools.packaging.foreign import TorchClassifier
+    from edgepad_tools.packaging.foreign import ForeignClassifier
 
 Description = TypeVar("Description")
 
@@ -26,7 +26,7 @@ class Trained(NamedTuple):
     score: Callable[[EyeImage], float]
     size_bytes: int
     # Set where the method is one network.
-    classifier: "TorchClassifier | None" = None
+    classifier: "ForeignClassifier | None" = None
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,21 @@
 """Writes a foreign classifier into a model folder, with the bundled locator and gates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
-from edgepad.model import (
-    FORMAT_VERSION,
-    Backend,
-    Input,
-    ModelFolder,
-    ModelSpec,
-    NetworkSpec,
-    Provenance,
-)
+from edgepad.model import Backend, Input, ModelFolder, NetworkSpec, Provenance
 from edgepad_tools.packaging.convention import Convention, Shape
 from edgepad_tools.packaging.folder import Graph, write_model
 from edgepad_tools.packaging.graphs import float_graph, float_weights
 from edgepad_tools.packaging.quantize import Calibration, quantize_classifier
 
 
-class TorchClassifier(NamedTuple):
+class ForeignClassifier(NamedTuple):
+    # A torch module, or a graph that is already converted.
     network: Any
     convention: Convention
     shape: Shape
@@ -33,57 +27,36 @@ class TorchClassifier(NamedTuple):
         return self.convention.input(*self.shape)
 
     def graph(self, backend: Backend) -> Graph:
-        return float_graph(self.network, self.input, backend)
+        network = self.network
+        return network if isinstance(network, Graph) else float_graph(network, self.input, backend)
 
     def write(
-        self,
-        folder: Path,
-        name: str,
-        backends: Sequence[Backend],
-        calibration: Calibration | None = None,
+        self, folder: Path, name: str, backends: Sequence[Backend], crops: Calibration | None = None
     ) -> dict[Backend, int]:
-        """As `write_foreign`. Keeps the float weights where `train` and `explain` can use them."""
-        graphs = map(self.graph, backends)
-        keeps = self.architecture and len(self.convention.classes) > 1
-        return write_foreign(
-            folder, name, self.convention, self.shape, graphs, calibration, self if keeps else None
+        """Fill a draft folder. Given `crops`, quantize, and count the verdicts that changed."""
+        bundled, convention = ModelFolder.open(), self.convention
+        # The float weights are kept where `train` and `explain` can use them.
+        architecture = self.architecture if len(convention.classes) > 1 else None
+        spec = replace(
+            bundled.spec,
+            name=name[:100],
+            threshold=convention.threshold,
+            classes=convention.model_classes,
+            crop=convention.crop,
+            score=convention.rule,
+            classifier=NetworkSpec(self.input, {}),
+            head=None,
+            provenance=Provenance(architecture) if architecture else None,
         )
-
-
-def write_foreign(
-    folder: Path,
-    name: str,
-    convention: Convention,
-    shape: Shape,
-    floats: Iterable[Graph],
-    calibration: Calibration | None,
-    origin: TorchClassifier | None = None,
-) -> dict[Backend, int]:
-    """Fill a draft folder. If quantized, return the held-out verdicts that each graph changed."""
-    spec_input = convention.input(*shape)
-    graphs = []
-    for graph in floats:
-        convention.check_outputs(_trial_outputs(graph, spec_input))
-        graphs.append(graph)
-    bundled = ModelFolder.open()
-    spec = ModelSpec(
-        format=FORMAT_VERSION,
-        name=name[:100],
-        threshold=convention.threshold,
-        classes=convention.model_classes,
-        crop=convention.crop,
-        score=convention.rule,
-        gates=bundled.spec.gates,
-        locator=bundled.spec.locator,
-        classifier=NetworkSpec(spec_input, {}),
-        provenance=Provenance(origin.architecture) if origin and origin.architecture else None,
-    )
-    changed: dict[Backend, int] = {}
-    if calibration:
-        graphs, changed = quantize_classifier(spec, graphs, calibration, foreign=True)
-    weights = float_weights(origin.network) if origin else None
-    write_model(folder, spec, bundled, classifier=graphs, weights=weights)
-    return changed
+        floats = [*map(self.graph, backends)]
+        for graph in floats:
+            convention.check_outputs(_trial_outputs(graph, self.input))
+        graphs, changed = (
+            quantize_classifier(spec, floats, crops, foreign=True) if crops else (floats, {})
+        )
+        weights = float_weights(self.network) if architecture else None
+        write_model(folder, spec, bundled, classifier=graphs, weights=weights)
+        return changed
 
 
 def _trial_outputs(graph: Graph, spec: Input) -> Any:

@@ -1,20 +1,22 @@
 """Turns float graphs into int8 ones, and holds a classifier to its float verdicts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from operator import ne
 from typing import NamedTuple
 
 import numpy as np
 
+from edgepad.classifier import Classifier
 from edgepad.errors import EdgepadError
 from edgepad.images import Grey
 from edgepad.model import Backend, Input, ModelSpec
 from edgepad_tools.packaging import convert
-from edgepad_tools.packaging.agreement import check_agreement
 from edgepad_tools.packaging.folder import Graph
 from edgepad_tools.packaging.stem import take_pixels
 from edgepad_tools.packaging.tensors import to_tensor
 
 CALIBRATION_FRAMES = 256
+MAX_DISAGREEMENT = 0.005
 
 
 class Calibration(NamedTuple):
@@ -47,8 +49,23 @@ def quantize_classifier(
     spec: ModelSpec, floats: Iterable[Graph], calibration: Calibration, foreign: bool = False
 ) -> tuple[list[Graph], dict[Backend, int]]:
     """The int8 graphs, and how many held-out verdicts each changed. Raises if too many did."""
-    graphs, changed = [], {}
+    graphs, changed, crops = [], {}, calibration.held_out
     for exact in floats:
-        graphs.append(quantize(exact, spec.classifier.input, calibration.ranges, foreign))
-        changed[exact.backend] = check_agreement(spec, exact, graphs[-1], calibration.held_out)
+        int8 = quantize(exact, spec.classifier.input, calibration.ranges, foreign)
+        differing = sum(map(ne, _verdicts(spec, exact, crops), _verdicts(spec, int8, crops)))
+        if differing > MAX_DISAGREEMENT * len(crops):
+            raise EdgepadError(
+                f"int8 {int8.backend} and float verdicts differ on {differing} of {len(crops)} "
+                f"validation frames, more than {MAX_DISAGREEMENT:.1%}; "
+                "train for longer, or calibrate on frames like those that the model will see"
+            )
+        graphs.append(int8)
+        changed[int8.backend] = differing
     return graphs, changed
+
+
+def _verdicts(spec: ModelSpec, graph: Graph, crops: Sequence[Grey]) -> Iterator[bool]:
+    classifier = Classifier(graph.open(spec.classifier.input), spec)
+    for crop in crops:
+        classifier.pixels[:] = crop
+        yield classifier.read().score >= spec.threshold

@@ -7,7 +7,7 @@ from torch import nn
 
 from edgepad_tools.compare.neural import cropped, train_classifier
 from edgepad_tools.compare.training import Trained, Training
-from edgepad_tools.packaging.foreign import TorchClassifier
+from edgepad_tools.packaging.foreign import ForeignClassifier
 
 _WIDTHS = (1, 16, 32, 48, 64, 64)
 _HIGH_PASS_LAYERS = 2
@@ -28,7 +28,7 @@ def train(training: Training) -> Trained:
         low = torch.stack([low_pass_share(layer.weight) for layer in convolutions])
         return _PENALTY * (low[:_HIGH_PASS_LAYERS].mean() + 1 - low[_HIGH_PASS_LAYERS:].mean())
 
-    classifier = TorchClassifier(network, cropped(extra_pixels=16), (1, 192, 192))
+    classifier = ForeignClassifier(network, cropped(extra_pixels=16), (1, 192, 192))
     optimizer = torch.optim.Adam(network.parameters(), lr=1e-3)
     return train_classifier(training, classifier, optimizer, 32, penalty=penalty)
 

@@ -16,7 +16,7 @@ from edgepad_tools.compare.classical import Vector, histogram, iris_box, stored_
 from edgepad_tools.compare.neural import IRIS_CONVENTION, compile_network, train_network
 from edgepad_tools.compare.training import Trained, Training
 from edgepad_tools.eyes import EyeImage
-from edgepad_tools.packaging.foreign import TorchClassifier
+from edgepad_tools.packaging.foreign import ForeignClassifier
 
 _CLUSTERS = 3
 _PATCH, _STEP, _BOX = 64, 48, 160
@@ -74,7 +74,7 @@ def _expert(
     training: Training, patches: Grey, labels: NDArray[np.bool_]
 ) -> tuple[Callable[[Grey], float], int]:
     network = timm.create_model("mobilenetv3_small_100", in_chans=1, num_classes=2)
-    classifier = TorchClassifier(network, IRIS_CONVENTION, (1, _PATCH, _PATCH))
+    classifier = ForeignClassifier(network, IRIS_CONVENTION, (1, _PATCH, _PATCH))
     rng = np.random.default_rng(training.seed)
 
     def draw(_: int) -> tuple[Grey, bool]:

@@ -8,7 +8,7 @@ from timm.layers import SqueezeExcite
 from edgepad.images import Grey
 from edgepad_tools.compare.neural import cropped, from_imagenet, train_classifier
 from edgepad_tools.compare.training import Trained, Training
-from edgepad_tools.packaging.foreign import TorchClassifier
+from edgepad_tools.packaging.foreign import ForeignClassifier
 
 SIDE = 224
 
@@ -16,7 +16,7 @@ SIDE = 224
 def train(training: Training) -> Trained:
     network = from_imagenet(training, "mobilenetv2_100.ra_in1k")
     network.bn2 = torch.nn.Sequential(network.bn2, SqueezeExcite(network.num_features))
-    classifier = TorchClassifier(network, cropped(extra_pixels=0), (3, SIDE, SIDE))
+    classifier = ForeignClassifier(network, cropped(extra_pixels=0), (3, SIDE, SIDE))
     optimizer = torch.optim.Adam(network.parameters(), lr=1e-4)
     return train_classifier(training, classifier, optimizer, 16, _rotate_shift_flip)
 

@@ -8,7 +8,7 @@ import torch
 from edgepad_tools.compare.neural import IRIS_CONVENTION, cropped, from_imagenet, train_classifier
 from edgepad_tools.compare.training import Trained, Training
 from edgepad_tools.packaging.convention import Convention
-from edgepad_tools.packaging.foreign import TorchClassifier
+from edgepad_tools.packaging.foreign import ForeignClassifier
 
 # Attacks that fill the frame, and those that lie in the eye. Any other kind trains both.
 _FLAT = ("print", "display")
@@ -37,5 +37,5 @@ def _train_part(
     half = replace(training.share(0.5), examples=training.examples.without(left_out))
     optimizer = torch.optim.Adam(network.parameters(), lr=rate)
     return train_classifier(
-        half, TorchClassifier(network, convention, (3, 224, 224)), optimizer, 16
+        half, ForeignClassifier(network, convention, (3, 224, 224)), optimizer, 16
     )
