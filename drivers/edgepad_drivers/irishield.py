@@ -19,7 +19,7 @@ from edgepad import Frame
 from edgepad.cameras import CameraError, Capture, Captures, Fault, FaultKind
 from edgepad.cameras.camera import Finding
 from edgepad.errors import EdgepadError, require
-from edgepad_drivers.buffers import unpack_rows
+from edgepad.formats.raw import unpack_rows
 from edgepad_drivers.devices import access, denied, open_node
 
 VENDOR_ID = 0x1F63
@@ -196,7 +196,7 @@ def _relay(pipe: IO[bytes], messages: "queue.Queue[dict[str, Any] | None]") -> N
             message, frames = json.loads(line), []
             for image in message.get("images", ()):
                 width, height = image["width"], image["height"]
-                pixels = unpack_rows(pipe.read(width * height), width, height)
+                pixels = unpack_rows(pipe.read(width * height), width, height, 1)
                 at = monotonic() - message["age"]
                 frames.append(Frame(pixels, "", image["eye"], at, flagged_fake=image["fake"]))
             messages.put({**message, "frames": tuple(frames)})

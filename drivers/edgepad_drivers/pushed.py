@@ -13,7 +13,7 @@ from edgepad.cameras import Capture, Captures, Fault, FaultKind
 from edgepad.cameras.options import BitDepth, Port, Side
 from edgepad.decision import Eye
 from edgepad.errors import ImageError, require
-from edgepad_drivers.buffers import unpack_rows
+from edgepad.formats.raw import unpack_rows
 
 MAX_IMAGES = 4
 

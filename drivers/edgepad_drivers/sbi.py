@@ -17,9 +17,9 @@ import msgspec
 from edgepad import Frame
 from edgepad.cameras import CameraError, Capture, Captures, Fault, FaultKind
 from edgepad.cameras.options import Port, Seconds
-from edgepad.cameras.records import read_record
 from edgepad.decision import Eye
 from edgepad.errors import ImageError, require
+from edgepad.formats.records import read_record
 
 T = TypeVar("T")
 

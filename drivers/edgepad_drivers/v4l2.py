@@ -17,7 +17,7 @@ from edgepad.cameras.camera import Finding
 from edgepad.cameras.options import BitDepth, Fps, Side
 from edgepad.cameras.recordings import open_video
 from edgepad.decision import Eye
-from edgepad_drivers.buffers import unpack_rows
+from edgepad.formats.raw import unpack_rows
 from edgepad_drivers.devices import access, open_node
 from edgepad_drivers.replay import Replay
 

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from math import inf
@@ -13,11 +14,11 @@ from typing import NamedTuple
 from edgepad.cameras import CameraError, Capture, Captures, Fault, FaultKind
 from edgepad.cameras.hygiene import decode
 from edgepad.cameras.options import BitDepth, Seconds
-from edgepad.cameras.recordings import Reader, holds_frames, is_video
-from edgepad.errors import ImageError
+from edgepad.cameras.recordings import Reader, holds_frames, is_video, walk
+from edgepad.errors import EdgepadError, ImageError
 from edgepad.text import natural_key
 
-_TEMPORARY = re.compile(r"^[.~]|(~|\.(tmp|temp|part|partial|filepart|crdownload))$", re.IGNORECASE)
+_TEMPORARY = re.compile(r"/[.~]|(~|\.(tmp|temp|part|partial|filepart|crdownload))(/|$)")
 # Polled, because a network share sends no change events.
 _TICK_S = 0.05
 _SCAN_SHARE = 0.01
@@ -96,17 +97,17 @@ class Folder:
                     yield from self._settled(start)
                 yield None
                 time.sleep(_TICK_S)
-        except OSError as error:
+        except (OSError, EdgepadError) as error:
             denied = isinstance(error, PermissionError)
             raise CameraError(
-                f"cannot watch {self._path} ({error.strerror}); "
+                f"cannot watch {self._path} ({getattr(error, 'strerror', 'it is gone')}); "
                 + ("let this user read it" if denied else "create or mount the folder"),
                 FaultKind.DENIED if denied else FaultKind.ABSENT,
             ) from None
 
     def _scan(self, unwatched: bool) -> Iterator[None]:
         given, pending = {}, {}
-        for count, (path, version) in enumerate(self._files(os.fspath(self._path)), 1):
+        for count, (path, version) in enumerate(self._files(), 1):
             if count % 1000 == 0:
                 yield None
             old = unwatched and version.modified_ns < (self._began_ns or 0)
@@ -120,26 +121,17 @@ class Folder:
                 given[path] = version
         self._given, self._pending = given, pending
 
-    def _files(self, root: str) -> Iterator[tuple[str, _Version]]:
-        folders, glob = [root], self._options.glob.lower()
-        while folders:
-            folder = folders.pop()
-            try:
-                with os.scandir(folder) as listing:
-                    entries = [entry for entry in listing if not _TEMPORARY.search(entry.name)]
-            except OSError:
-                if folder == root:
-                    raise
-                continue
-            for entry in entries:
-                try:
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
-                    elif entry.is_file() and (glob == "*" or fnmatch(entry.name.lower(), glob)):
-                        file = entry.stat()
-                        yield entry.path, _Version(file.st_mtime_ns, file.st_size, file.st_ino)
-                except OSError:  # Renamed or removed since the listing.
-                    continue
+    def _files(self) -> Iterator[tuple[str, _Version]]:
+        root, glob = os.path.join(self._path, ""), self._options.glob.lower()
+
+        def wanted(path: str) -> bool:
+            name = path[len(root) - 1 :].lower().replace(os.sep, "/")
+            return not _TEMPORARY.search(name) and fnmatch(name.rpartition("/")[2], glob)
+
+        for path in walk(root, wanted, ordered=False):
+            with suppress(OSError):  # Renamed or removed since the listing.
+                file = os.stat(path)
+                yield path, _Version(file.st_mtime_ns, file.st_size, file.st_ino)
 
     def _settled(self, now: float) -> Iterator[Capture | Fault]:
         def arrival(path: str) -> tuple[int, object]:

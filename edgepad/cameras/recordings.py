@@ -3,16 +3,16 @@
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import cv2
-import numpy as np
 
 from edgepad.cameras.camera import Capture, Fault, FaultKind
-from edgepad.cameras.records import MAGIC, read_record
 from edgepad.errors import EdgepadError, ImageError
+from edgepad.formats.raw import unpack_rows
+from edgepad.formats.records import MAGIC, read_record
 from edgepad.frame import Frame
 from edgepad.images import IMAGE_SUFFIXES, check_size
 from edgepad.text import natural_key
@@ -30,7 +30,7 @@ _SIGNATURES = (
     *(b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"\0\0\0\x0cjP", b"\xff\x4f\xff\x51"),
     *(b"P5\n", b"P5 ", b"P5\r", b"P6\n", b"P6 ", b"P6\r", b"P2\n", MAGIC),
 )
-_RAW_BYTES = RAW_SHAPE[0] * RAW_SHAPE[1]
+_RAW_BYTES = (640 * 480, 2 * 640 * 480)
 _HEAD_BYTES = 512
 _ERRORS_ONLY = 2
 
@@ -56,35 +56,53 @@ def holds_frames(path: str) -> bool:
         return True
     try:
         with open(path, "rb") as file:
-            raw_sized = os.fstat(file.fileno()).st_size == _RAW_BYTES
+            raw_sized = os.fstat(file.fileno()).st_size in _RAW_BYTES
             return raw_sized or _has_signature(file.read(_HEAD_BYTES))
     except OSError:
         return True  # Nobody knows, so it gets a line that says why.
 
 
-def walk(root: str | os.PathLike[str]) -> Iterator[str]:
-    """The files to replay, in natural order. Holds the names of one branch at a time."""
+def walk(
+    root: str | os.PathLike[str], wanted: Callable[[str], bool] = holds_frames, ordered: bool = True
+) -> Iterator[str]:
+    """Each file once, however many links lead to it. Hidden folders are passed over."""
     root = os.fspath(root)
     if not os.path.exists(root):
         raise EdgepadError(f"{root} does not exist; name a folder or file of frames")
+    top, followed = os.path.join(os.path.realpath(root), ""), set()
+
+    def is_new(link: str) -> bool:
+        """Not if it leads back up, to where another has led, or to what has its own turn."""
+        real = os.path.realpath(link) + os.sep * os.path.isdir(link)
+        if real in followed or (real.endswith(os.sep) and top.startswith(real)):
+            return False
+        followed.add(real)
+        own = os.path.join(root, real[len(top) :])
+        is_walked = real.startswith(top) and "/." not in os.path.dirname(real[len(top) - 1 :])
+        return not (is_walked and os.path.exists(own) and (os.path.isdir(own) or wanted(own)))
+
+    def listing(folder: str, is_linked: bool) -> list[tuple[os.DirEntry[str], bool]]:
+        found = [(entry, is_linked or entry.is_symlink()) for entry in os.scandir(folder)]
+        return sorted(found, key=lambda f: natural_key(f[0].name))[::-1] if ordered else found
+
     if not os.path.isdir(root):
         yield root
         return
-    pending: list[tuple[str, tuple[str, ...]]] = [(root, ())]
+    pending = listing(root, False)
     while pending:
-        path, ancestors = pending.pop()
-        if not os.path.isdir(path):
-            # A link to nothing still gets its line; a pipe or device is never opened.
-            if (os.path.isfile(path) or not os.path.exists(path)) and holds_frames(path):
-                yield path
-        elif (real := os.path.realpath(path)) not in ancestors:
-            try:
-                names = sorted(os.listdir(path), key=natural_key, reverse=True)
-            except OSError:
-                yield path
+        entry, is_linked = pending.pop()
+        try:
+            if entry.is_dir():
+                if not entry.name.startswith(".") and (not is_linked or is_new(entry.path)):
+                    pending += listing(entry.path, is_linked)
                 continue
-            branch = (*ancestors, real)
-            pending += ((os.path.join(path, name), branch) for name in names)
+            # A pipe or device is never opened; a link to nothing still gets its line.
+            if not entry.is_file() and os.path.exists(entry.path):
+                continue
+        except OSError:  # It gets a line that says why.
+            pass
+        if wanted(entry.path) and (not is_linked or is_new(entry.path)):
+            yield entry.path
 
 
 @dataclass(frozen=True)
@@ -112,16 +130,11 @@ class Reader:
         if content.startswith(MAGIC):
             return read_record(content, source)
         suffix = suffix_of(source)
-        if suffix not in IMAGE_SUFFIXES and not _has_signature(content):
-            word = {_RAW_BYTES: "u1", 2 * _RAW_BYTES: "<u2"}.get(len(content))
-            if word:
-                pixels = np.frombuffer(content, word).reshape(RAW_SHAPE)
-                return (Frame(pixels, source, bit_depth=self.bit_depth),)
-            if suffix in _RAW_SUFFIXES:
-                raise ImageError(
-                    f"a raw frame is 640x480, so {_RAW_BYTES:,} bytes or twice that, not "
-                    f"{len(content):,}; save other sizes as PNG or PGM"
-                )
+        is_raw = suffix in _RAW_SUFFIXES or len(content) in _RAW_BYTES
+        if is_raw and suffix not in IMAGE_SUFFIXES and not _has_signature(content):
+            return (
+                Frame(unpack_rows(content, *RAW_SHAPE[::-1]), source, bit_depth=self.bit_depth),
+            )
         return (Frame(content, source, bit_depth=self.bit_depth),)
 
     def _video(self, path: str) -> Iterator[Capture]:

@@ -19,6 +19,7 @@ from edgepad.cameras.recordings import Reader
 from edgepad.daemon.site import STALL_S, Site
 from edgepad.decision import Decision, Reason
 from edgepad.errors import ImageError
+from edgepad.formats.raw import unpack_rows
 from edgepad.frame import Frame
 from edgepad.images import IMAGE_FORMATS, MAX_PIXELS
 from edgepad.web.refusal import Refusal
@@ -130,14 +131,7 @@ def _frame(body: bytes, options: Mapping[str, int]) -> Frame:
         return frames[0]
     if "width" not in options or "height" not in options:
         raise ImageError("a raw frame needs both width and height")
-    width, height = options["width"], options["height"]
-    word = {width * height: "u1", 2 * width * height: "<u2"}.get(len(body))
-    if word is None:
-        raise ImageError(
-            f"a raw {width}x{height} frame has {width * height:,} bytes or twice that, not "
-            f"{len(body):,}; for an image file, leave out width and height"
-        )
-    return Frame(np.frombuffer(body, word).reshape(height, width), _SOURCE, bit_depth=depth)
+    return Frame(unpack_rows(body, options["width"], options["height"]), _SOURCE, bit_depth=depth)
 
 
 def _refuse_huge(file: bytes) -> None:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgepad.cameras.records import MAX_IMAGES, read_record
 from edgepad.errors import ImageError
+from edgepad.formats.records import MAX_IMAGES, read_record
 from edgepad.images import read_picture
 
 editions = pytest.mark.parametrize("edition", [2005, 2011])

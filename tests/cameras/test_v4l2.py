@@ -12,9 +12,9 @@ import pytest
 
 from edgepad.cameras import Capture, Fault, FaultKind
 from edgepad.errors import ImageError
+from edgepad.formats.raw import unpack_rows
 from edgepad.images import read_picture
 from edgepad_drivers import v4l2
-from edgepad_drivers.buffers import unpack_rows
 
 
 class Device:

@@ -45,6 +45,17 @@ def test_temporary_and_other_files_are_passed_over(watching, take, noise, png, t
     assert take(feed).frames[0].source.endswith("a.png")
 
 
+@pytest.mark.parametrize(("glob", "name"), [("*", "1.png"), ("latest*", "latest.png")])
+def test_a_link_to_the_latest_file_is_no_second_capture(
+    watching, take, noise, png, tmp_path, glob, name
+):
+    feed = watching(glob=glob)
+    (tmp_path / "1.png").write_bytes(png(noise()))
+    (tmp_path / "latest.png").symlink_to("1.png")
+    assert take(feed).frames[0].source == str(tmp_path / name)
+    assert feed.next(0.2) is None
+
+
 def test_a_burst_loses_nothing_and_keeps_its_order(watching, take, noise, png, tmp_path):
     feed = watching()
     (tmp_path / "sub").mkdir()

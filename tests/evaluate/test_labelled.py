@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from edgepad.cameras.recordings import walk
 from edgepad.decision import Iris
 from edgepad.errors import EdgepadError
 from edgepad_tools import tables
@@ -65,6 +66,31 @@ def test_folders(write, tmp_path, caplog):
         ("d.png", True, None, "test"),
     ]
     assert "unsorted" in caplog.text
+
+
+def test_a_set_has_the_files_that_capture_reads(write, tmp_path):
+    names = [".a.png", "b", "c.raw", "d.iso", "e.avi", "f.webp", "g.dat"]
+    for name in (*names, "notes.txt", ".thumbnails/h.png"):
+        write(f"live/{name}", b"\x89PNG" * (name != "notes.txt"))
+    files = [str(sample.path) for sample in read_labelled(tmp_path)]
+    assert files == list(walk(tmp_path)) == [str(tmp_path / "live" / name) for name in names]
+
+
+def test_links_count_no_frame_twice(write, tmp_path):
+    for name in ("set/live/b.png", "set/live/p/c.png", "pool/d.png", "pool/e.png", "set/.a/f.png"):
+        write(name)
+    links = {"a.png": "b.png", "latest": "p", "up": "..", "q1": "../../pool", "q2": "../../pool"}
+    links |= {"o.png": "../../pool/d.png", "r.png": "../../pool/e.png", "s.png": "../.a/f.png"}
+    for name, target in links.items():
+        (tmp_path / "set/live" / name).symlink_to(target)
+    (tmp_path / "set/real").symlink_to("live")
+    once = ["b.png", "o.png", "p/c.png", "q1/e.png", "s.png"]
+    files = [str(tmp_path / "set/live" / name) for name in once]
+    assert [str(sample.path) for sample in read_labelled(tmp_path / "set")] == files
+    assert list(walk(tmp_path / "set")) == files
+    (tmp_path / "set/spoof").symlink_to("live/p")
+    with pytest.raises(EdgepadError, match=r"c\.png is linked as both live and spoof"):
+        read_labelled(tmp_path / "set")
 
 
 @pytest.mark.parametrize("start", ["", "\\", "D:\\Data\\Iris\\", "/mnt/old/"])

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgepad.cameras.recordings import holds_frames, walk
 from edgepad.decision import ATTACK_KINDS, Iris
 from edgepad.errors import EdgepadError
-from edgepad.images import IMAGE_SUFFIXES
 from edgepad.text import natural_key
 from edgepad_tools.listed_paths import ListedPaths
 from edgepad_tools.names import first_spellings, slug
@@ -57,7 +57,9 @@ def read_labelled(
     if (path / MANIFEST).is_file():
         path /= MANIFEST
     wanted = {_split_name(split) for split in splits} if splits else None
-    found = _from_folder(path) if path.is_dir() else _from_list(path, root or path.parent, wanted)
+    found = (
+        _from_folder(path, {}) if path.is_dir() else _from_list(path, root or path.parent, wanted)
+    )
     samples = [sample for sample in found if wanted is None or sample.split in wanted]
     if not samples and wanted:
         raise EdgepadError(
@@ -84,31 +86,29 @@ def _split_name(text: str) -> str | None:
     return _SPLITS.get(slug(text), slug(text)) or None
 
 
-def _from_folder(folder: Path, split: str | None = None) -> Iterator[Sample]:
+def _from_folder(
+    folder: Path, labels: dict[str, bool], split: str | None = None
+) -> Iterator[Sample]:
+    """`labels` gathers the files seen, by their real paths, so that no link adds one again."""
     for child in sorted(folder.iterdir(), key=lambda child: natural_key(child.name)):
         name = slug(child.name)
+        if child.name.startswith("."):
+            continue
         if child.is_dir() and name in _IS_LIVE:
-            for image in _images(child):
-                first, *deeper = image.relative_to(child).parts
-                attack = slug(first) if deeper and not _IS_LIVE[name] else None
-                yield Sample(image, _IS_LIVE[name], attack, split=split)
+            for file in map(Path, walk(child)):
+                first, *deeper = file.relative_to(child).parts
+                if (real := os.path.realpath(file)) not in labels:
+                    labels[real] = is_live = _IS_LIVE[name]
+                    attack = slug(first) if deeper and not is_live else None
+                    yield Sample(file, is_live, attack, split=split)
+                elif labels[real] != _IS_LIVE[name]:
+                    raise EdgepadError(f"{real} is linked as both live and spoof; keep one")
         elif child.is_dir() and name in _SPLITS and split is None:
-            yield from _from_folder(child, _SPLITS[name])
-        elif any(_images(child)):
+            yield from _from_folder(child, labels, _SPLITS[name])
+        elif any(walk(child)) if child.is_dir() else child.is_file() and holds_frames(str(child)):
             logging.getLogger(__name__).warning(
                 "left out %r: it is not under live/ or spoof/", str(child)
             )
-
-
-def _images(path: Path, parents: tuple[Path, ...] = ()) -> Iterator[Path]:
-    if path.name.startswith((".", "__MACOSX")):
-        return
-    if not path.is_dir():
-        if path.suffix.lower() in IMAGE_SUFFIXES:
-            yield path
-    elif (real := path.resolve()) not in parents:  # A link back up would never end.
-        for name in sorted(os.listdir(path), key=natural_key):
-            yield from _images(path / name, (*parents, real))
 
 
 def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) -> Iterator[Sample]:
@@ -117,7 +117,7 @@ def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) ->
     header_line, columns = header or (0, _dnetpad_columns(table))
     files = ListedPaths(root)
     sensors, subjects = first_spellings(), first_spellings()
-    labels: dict[Path, bool] = {}
+    labels: dict[str, bool] = {}
     for line, cells in table.rows(header_line, 0 if header else len(_DNETPAD_COLUMNS)):
         row = {name: cells[at] for name, at in columns.items() if cells[at]}
         try:
@@ -139,7 +139,7 @@ def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) ->
                 _circle(row, _PUPIL),
                 files.find(row["mask"]) if "mask" in row else None,
             )
-            if labels.setdefault(sample.path, is_live) != is_live:
+            if labels.setdefault(os.path.realpath(sample.path), is_live) != is_live:
                 raise ValueError(f"{row['path']!r} is listed as both live and spoof; keep one")
         except ValueError as error:
             raise table.error(line, error) from None
