@@ -10,14 +10,14 @@ from edgepad.backends import Runtime
 from edgepad.decision import Iris
 from edgepad.errors import ImageError
 from edgepad.images import Grey, read_picture
-from edgepad.locator import Lids, Location, Locator
+from edgepad.location import Lids, Location
+from edgepad.locator import Locator
 from edgepad.model import ModelFolder
-from edgepad.network import open_network
 from edgepad_tools.labelled import Sample
+from edgepad_tools.masks import outline_of
 
 # An eyelid is a parabola that falls by this many iris radii, one radius to the side of its top.
 LID_CURVATURE = 0.17
-_MIN_PRESENCE = 0.5
 
 
 class EyeImage(NamedTuple):
@@ -27,38 +27,46 @@ class EyeImage(NamedTuple):
     lids: Lids
     # Visible iris in white, where the data set has such a mask.
     mask: Grey | None = None
+    # How much narrower than round the eye looks: 0 faces the camera. NaN where unknown.
+    gaze: float = 0.0
 
 
 def open_locator(model: str | os.PathLike[str] | None = None) -> Locator:
     """That of a model folder, or the bundled one."""
-    folder = ModelFolder.open(model)
-    return Locator(open_network(folder, folder.spec.locator, Runtime()))
+    return Locator.open(ModelFolder.open(model), Runtime())
 
 
 def load_eyes(
     samples: Iterable[Sample], model: str | os.PathLike[str] | None = None
 ) -> Iterator[tuple[Sample, EyeImage]]:
     """Model-label what a sample lacks with `model`'s locator. Leave out frames with no iris."""
-    locator = open_locator(model)
+    return label_eyes(samples, open_locator(model))
+
+
+def label_eyes(
+    samples: Iterable[Sample], locator: Locator | None
+) -> Iterator[tuple[Sample, EyeImage]]:
     for sample in samples:
         pixels = read_named(sample.path)
-        if eye := label_eye(sample, pixels, locator.locate(pixels)):
+        if eye := label_eye(sample, pixels, locator.locate(pixels) if locator else None):
             yield sample, eye
 
 
 def label_eye(sample: Sample, pixels: Grey, found: Location | None) -> EyeImage | None:
     """The sample's own labels where it has them, and the locator's for the rest."""
-    if found and found.presence < _MIN_PRESENCE:
-        found = None
-    iris, pupil = sample.iris or (found and found.iris), sample.pupil or (found and found.pupil)
+    mask = read_named(sample.mask) if sample.mask else None
+    if mask is not None and mask.shape != pixels.shape:
+        raise ImageError(f"{sample.mask} is not the size of its frame; resize it, or list no mask")
+    outline = None if mask is None or sample.iris else outline_of(mask)
+    known = outline or found
+    iris, pupil = sample.iris or (known and known.iris), sample.pupil or (known and known.pupil)
     if not iris or not pupil:
         return None
-    if sample.mask is None:
-        return EyeImage(pixels, iris, pupil, found.lids if found else Lids(np.nan, np.nan))
-    mask = read_named(sample.mask)
-    if mask.shape != pixels.shape:
-        raise ImageError(f"{sample.mask} is not the size of its frame; resize it, or list no mask")
-    return EyeImage(pixels, iris, pupil, _fit_lids(mask, iris, pupil), mask)
+    if mask is None:
+        lids, gaze = (found.lids, found.gaze) if found else (Lids(np.nan, np.nan), 0.0)
+        return EyeImage(pixels, iris, pupil, lids, None, gaze)
+    gaze = outline.gaze if outline else 0.0
+    return EyeImage(pixels, iris, pupil, _fit_lids(mask, iris, pupil), mask, gaze)
 
 
 def read_named(path: os.PathLike[str]) -> Grey:

@@ -14,6 +14,7 @@ from edgepad_tools.simulate.gaze import turn_away
 from edgepad_tools.simulate.lens import wear_lens
 from edgepad_tools.simulate.living import vary
 from edgepad_tools.simulate.oddities import make_oddity
+from edgepad_tools.simulate.surroundings import wear_glasses
 
 ATTACKS: dict[str, Callable[[Canvas], None]] = {
     "print": print_on_paper,
@@ -24,9 +25,11 @@ ATTACKS: dict[str, Callable[[Canvas], None]] = {
     "unknown": make_oddity,
 }
 
-# Iris radii each way: the classifier's crop, with room for a misplaced circle.
-PATCH_REACH = 1.45
-OFF_AXIS_SHARE = 0.22
+# Iris radii each way: the widest crop, with room for a misplaced circle.
+PATCH_REACH = 1.8
+OFF_AXIS_SHARE = 0.2
+# Attacks get glasses too, or glasses would hide them.
+_GLASSES_SHARE = {True: 0.2, False: 0.1}
 _MAX_RADIUS = 135
 
 
@@ -45,6 +48,8 @@ def simulate(
 def draw(eye: EyeImage, kind: str, rng: Generator, reach: float | None, varied: bool) -> Canvas:
     """The scene in front of the camera."""
     radius = eye.iris.r * (rng.uniform(0.75, 1.2) if varied and reach else 1)
+    if varied and reach and rng.random() < 0.15:  # Far away, or a soft eye on a finer sensor.
+        radius = rng.uniform(34, 70) if radius > 70 else rng.uniform(70, 120)
     canvas = Canvas(eye, min(max(radius, 16), _MAX_RADIUS), reach, rng)
     if varied:
         vary(canvas)
@@ -52,4 +57,6 @@ def draw(eye: EyeImage, kind: str, rng: Generator, reach: float | None, varied: 
         ATTACKS[kind](canvas)
     if varied and canvas.chance(OFF_AXIS_SHARE):
         turn_away(canvas)
+    if varied and canvas.chance(_GLASSES_SHARE[kind == "live"]):
+        wear_glasses(canvas)
     return canvas

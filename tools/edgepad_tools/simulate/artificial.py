@@ -8,8 +8,7 @@ from edgepad_tools.simulate.lens import halftone_screen
 
 def fit_artificial_eye(canvas: Canvas) -> None:
     between = canvas.between
-    canvas.pupil = Iris(*canvas.iris[:2], canvas.iris.r * between(0.22, 0.48))
-    canvas.__dict__.pop("in_pupil", None)
+    canvas.move_pupil(Iris(*canvas.iris[:2], canvas.iris.r * between(0.22, 0.48)))
     in_socket = canvas.chance(0.5)
     white = canvas.level(1.1, 1.4) * between(0.9, 1.3) if in_socket else between(0.5, 0.95)
     ball = white * (1 + between(0, 0.05) * canvas.grain(90 * canvas.unit))

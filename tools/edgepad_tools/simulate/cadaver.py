@@ -5,20 +5,24 @@ import math
 import cv2
 import numpy as np
 
-from edgepad.locator import Lids
+from edgepad.location import Lids
 from edgepad_tools.simulate import glints
 from edgepad_tools.simulate.canvas import Canvas, above, below, blur
 from edgepad_tools.simulate.eyelids import move_lids
+from edgepad_tools.simulate.surroundings import fit_speculum, press_fingers
 
 
 def make_cadaver(canvas: Canvas) -> None:
-    """The signs come at different hours, so each eye gets at least two, not all."""
-    held_open = canvas.chance(0.85)
+    """The signs come at different hours, so no eye has them all.
+
+    Each has one in the cornea or the pupil that the living never show, and one more of any kind.
+    """
+    held_open = canvas.chance(0.88)
     if held_open:
-        move_lids(canvas, Lids(canvas.between(0.95, 1.6), canvas.between(1.05, 1.6)))
+        move_lids(canvas, Lids(canvas.between(0.95, 1.55), canvas.between(1.05, 1.55)))
     glints.remove_glints(canvas)
-    signs = canvas.rng.random(5) < (0.5, 0.45, 0.55, 0.55, 0.45)
-    while signs.sum() < 3 - held_open:
+    signs = canvas.rng.random(5) < (0.5, 0.5, 0.35, 0.55, 0.5)
+    while signs.sum() < 3 - held_open or not signs[[0, 2, 3]].any():
         signs[canvas.rng.integers(5)] = True
     slack, cloudy, wrinkled, dry, pooled = signs
     if slack:
@@ -33,6 +37,8 @@ def make_cadaver(canvas: Canvas) -> None:
         glints.add_glints(canvas)
     if pooled:
         _stray_glints(canvas)
+    if held_open and canvas.chance(0.6):
+        (fit_speculum if canvas.chance(0.5) else press_fingers)(canvas)
 
 
 def _slacken(canvas: Canvas) -> None:
@@ -43,7 +49,7 @@ def _slacken(canvas: Canvas) -> None:
     maps = []
     for offset, centre in ((across, canvas.pupil.x), (down, canvas.pupil.y)):
         sag = between(0.5, 2.5) * canvas.grain(between(60, 110) * canvas.unit)
-        sag += between(0.8, 2.2) * canvas.grain(between(8, 24) * canvas.unit) * near_pupil
+        sag += between(1.3, 2.8) * canvas.grain(between(7, 24) * canvas.unit) * near_pupil
         maps.append(offset * canvas.pupil.r + centre + sag * canvas.unit)
     canvas.image = cv2.remap(
         canvas.image, maps[0], maps[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
@@ -96,7 +102,13 @@ def _wrinkle(canvas: Canvas) -> None:
 def _break_glints(canvas: Canvas) -> None:
     """A dry cornea is a rough mirror: each lamp shatters into specks."""
     between, unit = canvas.between, canvas.unit
-    spread = blur(glints.lamps(canvas), between(2, 7) * unit)
+    lamps = glints.lamps(canvas)
+    if canvas.chance(0.5):  # One smeared blot, with a ragged edge.
+        lamps = np.zeros_like(lamps)
+        centre = (np.subtract(canvas.pupil[:2], canvas.iris[:2])) / canvas.iris.r
+        path = centre + canvas.rng.normal(0, 0.15, 2) + canvas.rng.normal(0, 0.045, (3, 2))
+        glints.stroke(canvas, lamps, path, between(5, 16))
+    spread = blur(lamps, between(2, 7) * unit)
     spread /= spread.max() + 1e-6
     specks = canvas.grain(max(between(1.8, 5) * unit, 1), between(0.7, 2.2))
     spots = above(specks + between(1.5, 4) * spread, between(1.7, 2.3), 0.8) * above(
@@ -111,6 +123,8 @@ def _stray_glints(canvas: Canvas) -> None:
     spots = np.zeros_like(canvas.image)
     for _ in range(canvas.rng.integers(1, 5)):
         curve = glints.arc(between(0.45, 1.0), between(0, math.tau), between(0.05, 0.6))
+        curve += np.cumsum(canvas.rng.normal(0, 0.015, curve.shape), axis=0)
         glints.stroke(canvas, spots, curve, between(1.5, 7), between(0.3, 1))
-    spots *= above(canvas.grain(max(between(3, 9) * canvas.unit, 1)), -0.7, 1.5) * canvas.opening
-    canvas.image = canvas.image + blur(spots, between(0.6, 2) * canvas.unit) * between(0.5, 1.4)
+    spots *= above(canvas.grain(max(between(3, 9) * canvas.unit, 1)), -0.3, 2) * canvas.opening
+    glow = blur(spots, between(0.6, 2) * canvas.unit) + 0.6 * blur(spots, 4 * canvas.unit)
+    canvas.image = canvas.image + glow * between(0.4, 1.3)

@@ -32,8 +32,8 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
     between, unit = canvas.between, canvas.unit
     fault = (
         canvas.rng.choice(
-            ("blur", "shrink", "ring", "shake", "noise", "salt", "jpeg", "dark"),
-            p=(0.25, 0.12, 0.1, 0.08, 0.17, 0.06, 0.14, 0.08),
+            ("blur", "shrink", "ring", "shake", "noise", "salt", "jpeg", "dark", "bright", "haze"),
+            p=(0.2, 0.1, 0.08, 0.07, 0.13, 0.04, 0.11, 0.07, 0.1, 0.1),
         )
         if harsh
         else None
@@ -44,6 +44,11 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
     if fault == "dark":
         dimming = between(0.015, 0.12) / level
         image, level = image * dimming, level * dimming
+    if fault == "bright":
+        image = image * (between(0.7, 1.3) / level)
+    if fault == "haze":
+        veil = between(0.25, 0.65)
+        image = image.clip(0, 1 if canvas.chance(0.6) else 3) * (1 - veil) + veil * between(0.4, 1)
     if fault is None and canvas.chance(0.27):
         image = image + (image - blur(image, between(0.8, 2.5) * unit)) * (
             0.3 + 3 * between(0, 1) ** 2
@@ -66,10 +71,25 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
         quality = round(between(1.7, 6.5) ** 2 if fault == "jpeg" else between(50, 95))
         pixels = compress(pixels, quality)
         deviation = max(deviation, 0.65 / quality / unit**0.5)
+    if fault is None and canvas.chance(0.16):
+        pixels, deviation = retouch(pixels, canvas.rng), math.nan
     return pixels, Damage(
         math.hypot(spread, _PIXEL_BLUR * canvas.pixel_size) / _BLUR_LIMIT,
         deviation / level / _NOISE_LIMIT,
     )
+
+
+def retouch(pixels: Grey, rng: Generator) -> Grey:
+    """What a camera's firmware, or whoever saved the frame, does to its tones."""
+    if rng.random() < 0.2:
+        return np.asarray(cv2.createCLAHE(rng.uniform(1, 3), (3, 3)).apply(pixels), np.uint8)
+    greys = np.linspace(0, 1, 256, dtype=np.float32)
+    if rng.random() < 0.5:
+        low, high = np.quantile(pixels[::4, ::4], (rng.uniform(0, 0.03), rng.uniform(0.9, 1))) / 255
+        curve = (greys - low) / max(high - low, 0.1)
+    else:
+        curve = greys ** math.exp(rng.uniform(-0.7, 0.75))
+    return np.asarray(cv2.LUT(pixels, to_pixels(curve)), np.uint8)
 
 
 def expose(image: Plane, iris_level: float, rng: Generator, shading_size: float) -> Plane:
@@ -78,7 +98,7 @@ def expose(image: Plane, iris_level: float, rng: Generator, shading_size: float)
     shading = noise(rng, (height, width), 1 + height / shading_size, 1 + width / shading_size)
     relative = image * (1 + 0.24 * rng.random() ** 1.5 * shading.clip(-2.5, 2.5)) / iris_level
     relative = gamma(relative, float(np.exp(rng.normal(0.08, 0.25))))
-    flare = rng.uniform(-0.1, 0.3) if rng.random() < 0.5 else 0.0
+    flare = rng.triangular(-0.15, 0.05, 0.55) if rng.random() < 0.5 else 0.0
     exposed = (flare + (1 - flare) * relative) * rng.triangular(0.11, 0.3, 0.72)
     # What the source clipped was brighter than white, and mostly stays white.
     if rng.random() < 0.7:

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edgepad.decision import Iris
-from edgepad.locator import Lids
+from edgepad.location import Lids
 from edgepad_tools.eyes import LID_CURVATURE, EyeImage
 
 Plane = NDArray[Any]  # float32, where 1 is white
@@ -36,7 +36,10 @@ class Canvas:
         else:
             height = width = 2 * round(reach * radius)
             x = y = width / 2
-            mirror, self.tilt = int(rng.choice((-1, 1))), rng.normal(0, 0.15)
+            mirror, self.tilt = (
+                int(rng.choice((-1, 1))),
+                rng.normal(0, 0.15 if rng.random() < 0.85 else 0.35),
+            )
         cos, sin = scale * math.cos(self.tilt), scale * math.sin(self.tilt)
         linear = np.array([[mirror * cos, -sin], [mirror * sin, cos]])
         matrix = np.c_[linear, (x, y) - linear @ eye.iris[:2]]
@@ -53,6 +56,7 @@ class Canvas:
         pupil_x, pupil_y = (matrix @ (*eye.pupil[:2], 1)).tolist()
         self.pupil = Iris(pupil_x, pupil_y, eye.pupil.r * scale)
         self.lids = eye.lids if math.isfinite(sum(eye.lids)) else Lids(0.7, 0.9)
+        self.gaze = eye.gaze
         # One pixel of a frame whose iris has a radius of 100.
         self.unit = self.iris.r / 100
         # The coarser of the source's pixels and the canvas's, in those units.
@@ -106,6 +110,10 @@ class Canvas:
     def move_lids(self, lids: Lids) -> None:
         self.lids, self._mask = lids, None
         self.__dict__.pop("opening", None)
+
+    def move_pupil(self, pupil: Iris) -> None:
+        self.pupil = pupil
+        self.__dict__.pop("in_pupil", None)
 
     def level(self, low: float, high: float) -> float:
         """The median grey of the open eye between two distances from the iris centre."""
@@ -190,6 +198,9 @@ def below(values: Plane, edge: Plane | float, softness: float = 0.03) -> Plane:
 def blur(image: Plane, sigma: float) -> Plane:
     if sigma < 0.3:
         return image
+    if sigma > 6:  # As smooth at a quarter of the size, and far quicker.
+        small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+        return cv2.resize(blur(small, sigma / 4), image.shape[::-1])
     side = 2 * math.ceil(2.5 * sigma) + 1
     return cv2.GaussianBlur(image, (side, side), sigma)
 

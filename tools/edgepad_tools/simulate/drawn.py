@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from edgepad.decision import ATTACK_KINDS, Iris
 from edgepad.files import write_atomically
-from edgepad.locator import Lids
+from edgepad.location import Lids
 from edgepad_tools.eyes import LID_CURVATURE, EyeImage
 from edgepad_tools.simulate import glints, simulate
 from edgepad_tools.simulate.camera import to_pixels

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from edgepad.locator import Lids
+from edgepad.location import Lids
 from edgepad_tools.simulate.canvas import Canvas, Plane, above, below, blur
 
 
@@ -44,3 +44,12 @@ def _whole_eyeball(canvas: Canvas) -> Plane:
     ball += (turned(canvas.image) - ball) * turned(bare * below(canvas.rho, 1.15, 0.25))
     keep = np.maximum(bare, below(canvas.distance(canvas.pupil), 1.15, 0.2) * canvas.opening)
     return ball + (canvas.image - ball) * keep
+
+
+def paint_over(canvas: Canvas) -> None:
+    """Mask the lids and the sclera, in the greys that ISO/IEC 19794-6 gives them."""
+    upper, lower = canvas.lid_heights()
+    softness = canvas.between(0.02, 0.1)
+    canvas.paint(200 / 255, above(canvas.rho, canvas.between(0.98, 1.2), softness))
+    for height, lid in zip((upper, lower), canvas.lids, strict=True):
+        canvas.paint(128 / 255, above(height, lid + canvas.between(-0.1, 0.15), softness))

@@ -15,22 +15,22 @@ def print_on_paper(canvas: Canvas) -> None:
     between, unit = canvas.between, canvas.unit
     _prepare_picture(canvas)
     picture = canvas.image
-    process = canvas.rng.choice(("laser", "inkjet", "photo"), p=(0.28, 0.27, 0.45))
+    process = canvas.rng.choice(("laser", "inkjet", "photo"), p=(0.28, 0.34, 0.38))
     if process == "laser":
         period = between(2.5, 8) * unit
         dots = above(picture, halftone_screen(canvas, period), 0.25)
         picture = picture + (blur(dots, between(0.12, 0.35) * period) - picture) * between(0.25, 1)
     elif process == "inkjet":
         dots = above(picture, 0.5 + 0.28 * canvas.grain(max(between(1, 2.5) * unit, 1)), 0.3)
-        picture = picture + (blur(dots, between(0.6, 1.4) * unit) - picture) * between(0.1, 0.6)
+        picture = picture + (blur(dots, between(0.6, 1.4) * unit) - picture) * between(0.15, 0.6)
     # Ink is never as black as a pupil, which is a hole; many inks are nearly clear in infrared.
-    black = between(0.28, 0.68) if process == "photo" or canvas.chance(0.3) else between(0.06, 0.3)
+    black = between(0.3, 0.7) if process == "photo" or canvas.chance(0.3) else between(0.03, 0.3)
     canvas.image = black + (1 - black) * picture
     _paper(canvas)
     canvas.image *= between(0.55, 0.95)
     if canvas.chance(0.3):
         _cut_out_pupil(canvas)
-    if canvas.chance(0.06):
+    if canvas.chance(0.05) and canvas.iris_level < 0.55:
         wear_lens(canvas)
     if canvas.chance(0.2):  # a clear lens or dome on the paper, or the eye behind the hole
         glints.add_glints(canvas)
@@ -63,7 +63,7 @@ def _prepare_picture(canvas: Canvas) -> None:
 
 def _paper(canvas: Canvas) -> None:
     between, unit = canvas.between, canvas.unit
-    texture = (0.004 + 0.05 * between(0, 1) ** 2) * canvas.grain(max(between(1, 3.5) * unit, 1))
+    texture = (0.008 + 0.05 * between(0, 1) ** 2) * canvas.grain(max(between(1, 3.5) * unit, 1))
     texture += between(0, 0.025) * canvas.grain(between(6, 25) * unit)
     if canvas.chance(0.6):  # bands from the print head or the drum
         size = between(1.5, 9) * unit

@@ -13,7 +13,7 @@ def turn_away(canvas: Canvas) -> None:
     """Foreshorten the scene; the cornea's refraction also shifts the pupil within the iris."""
     angle = canvas.rng.normal(0, 0.8) + math.pi * canvas.chance(0.5)
     cos, sin = math.cos(angle), math.sin(angle)
-    squash = 1 - 0.45 * canvas.between(0, 1) ** 1.5
+    squash = 1 - 0.5 * canvas.between(0, 1) ** 1.5
     shift = canvas.between(0, 0.28)
     x, y, r = canvas.iris
     across, down = canvas.offsets(canvas.iris)
@@ -27,3 +27,5 @@ def turn_away(canvas: Canvas) -> None:
     pupil = canvas.pupil
     canvas.pupil = Iris(pupil.x + moved * cos, pupil.y + moved * sin, pupil.r * mean_scale)
     canvas.iris = Iris(x, y, r * (1 + mean_scale) / 2)
+    # Two turns may add up or cancel.
+    canvas.gaze = 1 - squash if canvas.gaze < 0.1 else math.nan

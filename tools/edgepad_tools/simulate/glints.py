@@ -16,8 +16,10 @@ def remove_glints(canvas: Canvas) -> None:
 
 
 def lamps(canvas: Canvas) -> Plane:
-    """Where a smooth, wet cornea would mirror 1 to 8 lamps."""
-    count = int(canvas.rng.choice((1, 1, 1, 2, 2, 2, 4, 6, 8, 8)))
+    """Where a smooth, wet cornea would mirror the camera's lamps."""
+    if canvas.chance(0.3):
+        return _panels(canvas)
+    count = int(canvas.rng.choice((1, 1, 1, 2, 2, 2, 3, 4, 6, 6, 8, 12)))
     spread = canvas.between(0.06, 0.24) * canvas.iris.r * (count > 1)
     if count > 2 and canvas.chance(0.3):  # one lamp made of several diodes
         spread = canvas.between(0.03, 0.07) * canvas.iris.r
@@ -37,10 +39,33 @@ def lamps(canvas: Canvas) -> Plane:
     return spots * np.float32(1 / 255)
 
 
+def _panels(canvas: Canvas) -> Plane:
+    """One or two banks of diodes. Their glints may merge, but keep a regular pattern."""
+    between, rng = canvas.between, canvas.rng
+    rows, columns = int(rng.integers(1, 5)), int(rng.integers(1, 4))
+    pitch, bow = between(0.03, 0.09), between(-0.5, 0.5) * canvas.chance(0.5)
+    down, across = np.indices((rows, columns)).reshape(2, -1) - np.c_[[rows - 1, columns - 1]] / 2
+    bank = np.c_[across + bow * down**2, down] * pitch
+    if canvas.chance(0.6):
+        bank += (pitch * columns / 2 + between(0.02, 0.16), 0)
+        bank = np.r_[bank, bank * (-1, 1)]
+    turn = rng.normal(0, 0.15) + math.pi / 2 * canvas.chance(0.3)
+    bank = bank @ np.array([[math.cos(turn), math.sin(turn)], [-math.sin(turn), math.cos(turn)]])
+    places = canvas.pupil[:2] + (bank + rng.normal(0, 0.12, 2)) * canvas.iris.r
+    spots, diameter = np.zeros(canvas.image.shape, np.uint8), pitch * canvas.iris.r
+    diameter *= between(0.55, 1.3)
+    for centre in places.tolist():
+        size = diameter * between(0.85, 1.1)
+        cv2.ellipse(spots, (centre, (size, size), 0), (255,), -1, cv2.LINE_AA)
+    return spots * np.float32(1 / 255)
+
+
 def add_glints(canvas: Canvas, spots: Plane | None = None) -> None:
     spots = lamps(canvas) if spots is None else spots
     glow = blur(spots, canvas.between(0.5, 1.8) * canvas.unit) * canvas.between(1.2, 3.5)
-    canvas.image = canvas.image + glow
+    if canvas.chance(0.25):  # Light scattered in the lens makes a halo.
+        glow += blur(spots, canvas.between(3, 9) * canvas.unit) * canvas.between(0.3, 1.5)
+    canvas.image = canvas.image + glow * (canvas.between(0.2, 0.6) if canvas.chance(0.12) else 1)
 
 
 def add_ghosts(canvas: Canvas, spots: Plane) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgepad.decision import Iris
 from edgepad_tools.simulate.canvas import POLAR_RADIUS, Canvas, Plane, above, below, blur
+from edgepad_tools.simulate.living import clear_lens
 
 
 def wear_lens(canvas: Canvas) -> None:
@@ -43,6 +44,8 @@ def wear_lens(canvas: Canvas) -> None:
     if canvas.chance(0.8):
         dotted = above(rim * between(0.7, 1.3), screen, 0.5) * above(rim, 0.1, 0.2)
         canvas.paint(level * between(0.3, 0.75), dotted * in_front * between(0.6, 1))
+    if canvas.chance(0.3):
+        clear_lens(canvas)
 
 
 def _dot_screen(canvas: Canvas) -> Plane:

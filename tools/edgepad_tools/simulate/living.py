@@ -2,34 +2,55 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from edgepad.decision import Iris
-from edgepad.locator import Lids
+from edgepad.location import Lids
 from edgepad_tools.eyes import LID_CURVATURE
 from edgepad_tools.simulate import glints
 from edgepad_tools.simulate.canvas import POLAR_RADIUS, Canvas, above, below, blur, gamma
 from edgepad_tools.simulate.eyelids import move_lids
+from edgepad_tools.simulate.surroundings import press_fingers
 
 
 def vary(canvas: Canvas) -> None:
     for probability, change in (
-        (0.13, _wide_eyed),
+        (0.25, _other_pupil_size),
+        (0.10, _wide_eyed),
         (0.08, _squint),
         (0.45, _iris_tone),
-        (0.30, _light_iris),
-        (0.12, _pupil_glow),
-        (0.20, _mascara),
+        (0.35, _light_iris),
+        (0.12, _iris_marks),
+        (0.18, _pupil_glow),
+        (0.18, _mascara),
         (0.25, _long_lashes),
         (0.25, _side_light),
-        (0.15, _shiny_skin),
-        (0.08, _clear_lens),
-        (0.55, _other_lamps),
-        (0.18, _tear_line),
-        (0.05, _glasses),
+        (0.12, _skin_tone),
+        (0.18, _shiny_skin),
+        (0.08, clear_lens),
+        (0.60, _other_lamps),
+        (0.20, _tear_line),
+        (0.10, _stray_light),
+        (0.02, press_fingers),
     ):
         if canvas.chance(probability):
             change(canvas)
+
+
+def _other_pupil_size(canvas: Canvas) -> None:
+    """The iris stretches between its fixed rim and a pupil that need not be quite round."""
+    pupil, iris = canvas.pupil, canvas.iris
+    radius = min(max(pupil.r * canvas.between(0.6, 1.45), 0.17 * iris.r), 0.68 * iris.r)
+    rim = max(0.95 * iris.r, 1.1 * pupil.r, 1.1 * radius)
+    across, down = canvas.offsets(pupil._replace(r=1))
+    oval = canvas.between(0.95, 1.05)
+    distance = cv2.magnitude(across * oval, down / oval) + 1e-3
+    slide = np.minimum(distance / radius, (rim - distance) / (rim - radius)).clip(0, None)
+    stretch = 1 + (pupil.r - radius) * slide * canvas.opening / distance
+    maps = pupil.x + across * stretch, pupil.y + down * stretch
+    canvas.image = cv2.remap(canvas.image, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    canvas.move_pupil(pupil._replace(r=radius))
 
 
 def _wide_eyed(canvas: Canvas) -> None:
@@ -50,7 +71,7 @@ def _iris_tone(canvas: Canvas) -> None:
     if canvas.chance(0.3):
         smoothing = above(canvas.distance(canvas.pupil), 1.2, 0.2) * canvas.between(0.2, 0.6)
         tone = tone + (canvas.iris_level - tone) * smoothing
-    canvas.paint(tone * canvas.between(0.45, 1.05), iris)
+    canvas.paint(tone * canvas.between(0.45, 1.2), iris)
 
 
 def _light_iris(canvas: Canvas) -> None:
@@ -75,9 +96,25 @@ def _light_iris(canvas: Canvas) -> None:
     canvas.image = canvas.image * (1 + texture * canvas.opening * (1 - canvas.in_pupil))
 
 
+def _iris_marks(canvas: Canvas) -> None:
+    """Freckles, pale nodules near the rim, or the pale ring of old age."""
+    between = canvas.between
+    if canvas.chance(0.35):
+        pattern = between(0.1, 0.4) * below(abs(POLAR_RADIUS - between(0.86, 0.95)), 0.05, 0.12)
+        pattern = pattern * (1 + 0.3 * canvas.streaks(5, 1))
+    elif canvas.chance(0.5):
+        nodules = above(canvas.streaks(between(50, 90), 14), 0.6, 1.2)
+        pattern = between(0.15, 0.5) * nodules * below(abs(POLAR_RADIUS - 0.78), 0.06, 0.08)
+    else:
+        freckles = above(canvas.streaks(between(30, 80), between(12, 24)), between(1.4, 2), 0.7)
+        pattern = between(-0.5, 0.3) * freckles * below(POLAR_RADIUS, 0.92, 0.1)
+    (marks,) = canvas.roll_up(canvas.iris, pattern)
+    canvas.image = canvas.image * (1 + marks * canvas.opening * (1 - canvas.in_pupil))
+
+
 def _pupil_glow(canvas: Canvas) -> None:
     """A cataract or the retina lights the pupil evenly; its rim stays round and sharp."""
-    glow = canvas.iris_level * canvas.between(0.15, 0.48)
+    glow = canvas.iris_level * canvas.between(0.15, 0.75)
     inside = below(canvas.distance(canvas.pupil), 1.15, 0.1) * canvas.opening
     canvas.paint(np.maximum(canvas.image, glow), inside)
 
@@ -121,6 +158,12 @@ def _side_light(canvas: Canvas) -> None:
     canvas.image = canvas.image * (1 + light * below(canvas.rho, 0.95, 0.2) * canvas.opening)
 
 
+def _skin_tone(canvas: Canvas) -> None:
+    upper, lower = canvas.lid_heights()
+    skin = np.maximum(above(upper, canvas.lids.upper, 0.15), above(lower, canvas.lids.lower, 0.1))
+    canvas.image = canvas.image * (1 + skin * canvas.between(-0.55, 0.4))
+
+
 def _shiny_skin(canvas: Canvas) -> None:
     specks = canvas.grain(max(canvas.between(2, 5) * canvas.unit, 1), canvas.between(1, 2.5))
     shine = above(specks + 0.7 * canvas.grain(50 * canvas.unit), canvas.between(1.5, 2.6), 1.5)
@@ -129,7 +172,7 @@ def _shiny_skin(canvas: Canvas) -> None:
     canvas.image = canvas.image + shine * skin * canvas.between(0.15, 0.7)
 
 
-def _clear_lens(canvas: Canvas) -> None:
+def clear_lens(canvas: Canvas) -> None:
     x, y = canvas.iris[:2] + canvas.rng.normal(0, 0.05, 2) * canvas.iris.r
     edge = canvas.distance(Iris(float(x), float(y), canvas.iris.r * canvas.between(1.1, 1.25)))
     line = below(abs(edge - 1), 0.012, 0.025) * canvas.opening
@@ -139,6 +182,8 @@ def _clear_lens(canvas: Canvas) -> None:
 def _other_lamps(canvas: Canvas) -> None:
     if canvas.chance(0.85):
         glints.remove_glints(canvas)
+    if canvas.chance(0.08):  # The lamp is far to one side, or its glint is polarized away.
+        return
     spots = glints.lamps(canvas)
     glints.add_glints(canvas, spots)
     if canvas.chance(0.3):
@@ -157,8 +202,15 @@ def _tear_line(canvas: Canvas) -> None:
     glints.add_glints(canvas, spots)
 
 
-def _glasses(canvas: Canvas) -> None:
-    angle, away = canvas.between(0, math.tau), canvas.between(0.7, 1.4) * canvas.iris.r
-    x, y = canvas.iris.x + away * math.cos(angle), canvas.iris.y + away * math.sin(angle)
-    patch = below(canvas.distance(Iris(x, y, canvas.between(0.1, 0.35) * canvas.iris.r)), 1, 0.4)
-    canvas.image = canvas.image + blur(patch, canvas.unit) * canvas.between(0.15, 1.5)
+def _stray_light(canvas: Canvas) -> None:
+    """A wet cornea also mirrors windows and room lamps, and focuses a soft arc on the iris."""
+    between, spots = canvas.between, np.zeros_like(canvas.image)
+    if canvas.chance(0.4):
+        curve = glints.arc(between(0.55, 0.9), between(0, math.tau), between(0.2, 0.9))
+        glints.stroke(canvas, spots, curve, between(2, 7), between(0.15, 0.6) * canvas.iris_level)
+        canvas.image = canvas.image + blur(spots, between(1.2, 3) * canvas.unit) * canvas.opening
+        return
+    for _ in range(canvas.rng.integers(1, 4)):
+        place = glints.arc(between(0.3, 1.2), between(0, math.tau), 0.01)
+        glints.stroke(canvas, spots, place, between(2, 9), between(0.15, 1))
+    glints.add_glints(canvas, spots * canvas.opening)
