@@ -1,7 +1,7 @@
 """What `edgepad adapt` gains on each sensor, for a model that was trained without it.
 
-EDGEPAD_WITHOUT may name a folder that holds such a model for each sensor, under the sensor's
-name. Otherwise they are trained first, as in the `holdout` benchmark.
+EDGEPAD_WITHOUT may name a folder that holds such models, each under its sensors' names joined by
+`+`. Otherwise they are trained first, as in the `holdout` benchmark.
 """
 
 import os
@@ -38,19 +38,19 @@ def measure(quick: bool) -> Iterator[Figure]:
 
             deque(hold_out(models, quick), maxlen=0)
         for spec_file in sorted(models.glob(f"*/{SPEC_FILE}")):
-            yield from _gain(ModelFolder.open(spec_file.parent), 10 if quick else 1)
+            for sensor in spec_file.parent.name.split("+"):
+                yield from _gain(ModelFolder.open(spec_file.parent), sensor, 10 if quick else 1)
 
 
-def _gain(model: ModelFolder, stride: int) -> Iterator[Figure]:
-    """Adapt on people of the `train` split; measure on those of `test`, and on real attacks."""
-    sensor = model.path.name
+def _gain(model: ModelFolder, sensor: str, stride: int) -> Iterator[Figure]:
+    """Adapt on people of the `train` split; measure on those of `val`, and on real attacks."""
     site, _ = usable(_site(sensor)[::stride], model, "onnx")
     if len(site) < 2:
         yield Figure(f"{sensor}: usable frames, too few to adapt on", len(site), "frames")
         return
     adaptation = adapt(model, site, "onnx", seed=0)
-    test = [sample for sample in real_frames("test") if sample.sensor == sensor][::stride]
-    live = [sample for sample in test if sample.is_live]
+    own = [sample for sample in real_frames("val") if sample.sensor == sensor][::stride]
+    live = [sample for sample in own if sample.is_live]
     rng, eyes = np.random.default_rng(0), load_eyes(_spread(live, _ATTACKED_EYES))
     trials: dict[str, Sequence[ImageLike]] = {
         "live frames not `live`": [sample.path for sample in live],

@@ -11,12 +11,20 @@ from edgepad.crop import crop_into
 from edgepad.decision import Iris
 from edgepad.errors import ModelError
 from edgepad.images import Grey
-from edgepad.locator import sigmoid
-from edgepad.model import VIEW_FIELDS, Head, ModelSpec, Score
+from edgepad.location import sigmoid
+from edgepad.model import Head, ModelSpec, Score
 from edgepad.network import Network
 
 # Log-odds of attack gained for each unit of squared distance past the edge of the living eyes.
 NOVELTY_SLOPE = 10.0
+_SUREST = 0.9999
+
+
+class View(NamedTuple):
+    """How much detail the crop has lost. 1 is about where a textured lens stops showing."""
+
+    blur: float
+    noise: float
 
 
 class Reading(NamedTuple):
@@ -24,8 +32,8 @@ class Reading(NamedTuple):
     attack: str | None
     # The network's output, valid until the next reading: what the head reads, if there is one.
     features: NDArray[np.float32]
-    # The values of VIEW_FIELDS; empty if the model does not estimate them.
-    view: list[float]
+    # None if the model does not estimate it.
+    view: View | None
     # The score from the classes alone. A poor frame is novel too, but not thereby an attack.
     known_score: float
 
@@ -56,6 +64,12 @@ def score_outputs(
     return Scored(sigmoid(either), attack, sigmoid(known), either)
 
 
+def joined(first: float, second: float) -> float:
+    """Two scores as one, by the mean of their log-odds. Neither may be wholly sure."""
+    first, second = (min(max(score, 1 - _SUREST), _SUREST) for score in (first, second))
+    return sigmoid(math.log(first * second / (1 - first) / (1 - second)) / 2)
+
+
 class Scorer:
     """From a network's `features` outputs to a reading. For one thread at a time."""
 
@@ -76,7 +90,7 @@ class Scorer:
         if not math.isfinite(sum(outputs) + sum(view) + novelty):
             raise ModelError("the classifier gave a value that is not finite")
         score, attack, known_score, _ = score_outputs(self._rule, self._classes, outputs, novelty)
-        return Reading(score, attack, features, view, known_score)
+        return Reading(score, attack, features, View(*view[:2]) if view else None, known_score)
 
 
 class Classifier:
@@ -101,14 +115,14 @@ class _JoinedHead:
     def __init__(self, head: Head, features: int) -> None:
         layers = [layer for layer in (head, head.view, head.novelty) if layer]
         if any(len(layer.weights[0]) != features for layer in layers):
-            raise ModelError(f"the head in model.json does not fit {features} features")
-        if head.view and len(head.view.bias) != len(VIEW_FIELDS):
-            raise ModelError(f"head.view in model.json must have {len(VIEW_FIELDS)} rows")
+            raise ModelError(f"the head does not fit {features} features; export it again")
+        if head.view and len(head.view.bias) < len(View._fields):
+            raise ModelError(f"the head's view must have {len(View._fields)} rows")
         self._weights = np.concatenate([layer.weights for layer in layers], dtype=np.float32)
         self._bias = np.concatenate([layer.bias for layer in layers], dtype=np.float32)
         self._classes = len(head.bias)
         self._values = np.empty_like(self._bias)
-        split = self._classes + (len(VIEW_FIELDS) if head.view else 0)
+        split = self._classes + (len(head.view.bias) if head.view else 0)
         self._named, self._whitened = self._values[:split], self._values[split:]
 
     def __call__(self, features: NDArray[np.float32]) -> tuple[list[float], list[float], float]:

@@ -39,12 +39,16 @@ def box_into(target: Grey, pixels: Grey, x: float, y: float, reach: float) -> No
     _sample(target, pixels, x - reach, y - reach, 2 * reach, 2 * reach)
 
 
+def sample_into(target: Grey, pixels: Grey, x: float, y: float, reach: float) -> None:
+    """As `box_into`, but it never averages, so an iris of any size costs the same."""
+    _warp(target, pixels, x - reach, y - reach, 2 * reach, 2 * reach)
+
+
 def _sample(
     target: Grey, pixels: cv2.typing.MatLike, left: float, top: float, width: float, height: float
 ) -> None:
     rows, columns = target.shape
-    across, down = width / columns, height / rows
-    if min(across, down) > _MAX_SAMPLING_STEP:
+    if min(width / columns, height / rows) > _MAX_SAMPLING_STEP:
         x, y = max(int(left), 0), max(int(top), 0)
         box = pixels[y : max(int(top + height) + 2, 0), x : max(int(left + width) + 2, 0)]
         if min(box.shape) > 1:
@@ -52,6 +56,14 @@ def _sample(
             half = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             _sample(target, half, (left - x) / 2, (top - y) / 2, width / 2, height / 2)
             return
+    _warp(target, pixels, left, top, width, height)
+
+
+def _warp(
+    target: Grey, pixels: cv2.typing.MatLike, left: float, top: float, width: float, height: float
+) -> None:
+    rows, columns = target.shape
+    across, down = width / columns, height / rows
     steps = across, 0.0, left + (across - 1) / 2, 0.0, down, top + (down - 1) / 2
     matrix = np.array(steps).reshape(2, 3)
     cv2.warpAffine(pixels, matrix, (columns, rows), target, _BILINEAR, cv2.BORDER_REPLICATE)

@@ -28,6 +28,12 @@ class Reason(StrEnum):
     BLURRED = "blurred"
     NOISY = "noisy"
     OCCLUDED = "occluded"
+    HAZY = "hazy"
+    OFF_ANGLE = "off-angle"
+    ROTATED = "rotated"
+    TORN = "torn"
+    MASKED = "masked"
+    CROWDED = "crowded"
     COLOUR = "colour"
     UNREADABLE = "unreadable"
     CAMERA_FAULT = "camera-fault"
@@ -48,6 +54,12 @@ _HINTS = {
     Reason.BLURRED: "hold still at the camera's focus distance",
     Reason.NOISY: "add light, lower the gain, or compress the frames less",
     Reason.OCCLUDED: "open the eye",
+    Reason.HAZY: "take off glasses, or clean and shade the camera's window",
+    Reason.OFF_ANGLE: "look straight at the camera",
+    Reason.ROTATED: "hold the head level, or mount the camera upright",
+    Reason.TORN: "part of the picture is missing; check the cable, or copy the file again",
+    Reason.MASKED: "send the unmasked image; this one has its lids and sclera painted over",
+    Reason.CROWDED: "show one person at a time",
     Reason.COLOUR: "use a near-infrared camera; this is a colour picture",
     Reason.UNREADABLE: "check the file",
     Reason.CAMERA_FAULT: "check the camera; run edgepad doctor",
@@ -61,6 +73,22 @@ class Iris(NamedTuple):
     x: float
     y: float
     r: float
+
+
+class Judgement(NamedTuple):
+    """The verdict on one eye of a frame."""
+
+    verdict: Verdict
+    score: float | None = None
+    attack: str | None = None
+    reason: Reason | None = None
+    iris: Iris | None = None
+    # For presentations, and not part of the JSON form. Lids are in radii above and below.
+    pupil: Iris | None = None
+    lids: tuple[float, float] | None = None
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("an eye's judgement is neither true nor false; test decision.is_live")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +106,8 @@ class Decision:
     detail: str | None = None
     eye: Eye | None = None
     replayed: bool = False
+    # Every eye in the frame, from left to right. The fields above are those of the worst.
+    eyes: tuple[Judgement, ...] = ()
 
     @property
     def is_live(self) -> bool:
@@ -88,20 +118,27 @@ class Decision:
         raise TypeError("a Decision is neither true nor false; test decision.is_live")
 
     def to_dict(self) -> dict[str, Any]:
-        iris = self.iris
         return {
             "source": self.source,
-            "verdict": self.verdict.value,
-            "score": self.score,
-            "attack": self.attack,
-            "reason": self.reason and self.reason.value,
-            "iris": iris and {"x": round(iris.x, 1), "y": round(iris.y, 1), "r": round(iris.r, 1)},
+            **_verdict_fields(self),
             "latency_ms": {stage: round(ms, 3) for stage, ms in self.latency_ms.items()},
             "model": self.model,
             "detail": self.detail,
             "eye": self.eye,
             "replayed": self.replayed,
+            "eyes": [_verdict_fields(eye) for eye in self.eyes],
         }
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict())
+
+
+def _verdict_fields(judged: Decision | Judgement) -> dict[str, Any]:
+    iris = judged.iris
+    return {
+        "verdict": judged.verdict.value,
+        "score": judged.score,
+        "attack": judged.attack,
+        "reason": judged.reason and judged.reason.value,
+        "iris": iris and {"x": round(iris.x, 1), "y": round(iris.y, 1), "r": round(iris.r, 1)},
+    }

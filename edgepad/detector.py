@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from time import perf_counter
 
 from edgepad.backends import Runtime
-from edgepad.decision import Decision, Reason, Verdict
+from edgepad.decision import Decision, Judgement, Reason, Verdict
 from edgepad.errors import EdgepadError, ImageError
 from edgepad.frame import Frame
-from edgepad.images import ImageLike
+from edgepad.images import ImageLike, read_picture
 from edgepad.model import ModelFolder
-from edgepad.pipeline import Finding, Look, Pipeline
-from edgepad.tracking import Tracker
+from edgepad.pipeline import Pipeline, Search, deciding
+from edgepad.tracking import Tracker, search_frame
 
 
 class Detector:
@@ -49,46 +49,65 @@ class Detector:
 
     def check(self, frame: Frame | ImageLike) -> Decision:
         """Decide on an array, encoded bytes or a path. A fault is `undecided`, never raised."""
-        return self._check(frame, Pipeline.look)
+        return self._check(frame, search_frame)
 
     def stream(self) -> "Stream":
-        """A faster checker for the successive frames of one camera and eye."""
+        """A faster checker for the successive frames of one camera."""
         return Stream(self)
 
-    def _check(self, frame: Frame | ImageLike, look: Look) -> Decision:
+    def _check(self, frame: Frame | ImageLike, search: Search) -> Decision:
         start = perf_counter()
         if not isinstance(frame, Frame):
             frame = Frame(frame, os.fspath(frame) if isinstance(frame, str | os.PathLike) else "")
         latency: dict[str, float] = {}
         detail = None
         try:
-            finding = self._judge(frame, look, latency)
+            judgements = self._judge(frame, search, latency)
         except Exception as error:  # Whatever it was, the door stays shut and the caller goes on.
             reason = Reason.UNREADABLE if isinstance(error, ImageError) else Reason.MODEL_FAULT
-            finding, detail = (Verdict.UNDECIDED, None, None, reason, None), str(error)
-        if frame.flagged_fake and finding[0] is not Verdict.SPOOF:
-            finding, detail = (Verdict.SPOOF, 1.0, None, None, finding[4]), "flagged by the camera"
+            judgements, detail = [Judgement(Verdict.UNDECIDED, reason=reason)], str(error)
+        worst = deciding(judgements)
+        if frame.flagged_fake and worst.verdict is not Verdict.SPOOF:
+            flag = Judgement(Verdict.SPOOF, 1.0)
+            judgements = [flag._replace(iris=eye.iris) for eye in judgements]
+            worst, detail = flag._replace(iris=worst.iris), "flagged by the camera"
         latency["total"] = 1e3 * (perf_counter() - start)
         return Decision(
-            frame.source, *finding, latency, self.model, detail, frame.eye, frame.replayed
+            frame.source,
+            worst.verdict,
+            worst.score,
+            worst.attack,
+            worst.reason,
+            worst.iris,
+            latency,
+            self.model,
+            detail,
+            frame.eye,
+            frame.replayed,
+            tuple([eye for eye in judgements if eye.iris]),
         )
 
-    def _judge(self, frame: Frame, look: Look, latency: dict[str, float]) -> Finding:
+    def _judge(self, frame: Frame, search: Search, latency: dict[str, float]) -> list[Judgement]:
         try:
             pipeline = self._idle.pop()
         except IndexError:
             pipeline = Pipeline(self._folder, self._runtime)
         try:
-            return pipeline.judge(frame, look, self.threshold, latency)
+            judgements, start = [], perf_counter()
+            for picture in [read_picture(frame.image, frame.bit_depth)]:
+                latency["read"] = latency.get("read", 0) + 1e3 * (perf_counter() - start)
+                judgements += pipeline.judge(picture, search, self.threshold, latency)
+                start = perf_counter()
+            return judgements
         finally:
             self._idle.append(pipeline)
 
 
 class Stream:
-    """Tracks the iris from frame to frame and skips an empty scene. For one thread at a time."""
+    """Tracks each eye from frame to frame and skips an empty scene. For one thread at a time."""
 
     def __init__(self, detector: Detector) -> None:
-        self._detector, self._look = detector, Tracker().look
+        self._detector, self._search = detector, Tracker().find
 
     def check(self, frame: Frame | ImageLike) -> Decision:
-        return self._detector._check(frame, self._look)
+        return self._detector._check(frame, self._search)

@@ -1,90 +1,93 @@
-"""Finds the iris, or says that there is none."""
+"""Finds every iris in a frame, and checks each circle before it is trusted."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterable
 
-import cv2
-
+from edgepad.backends import Runtime
 from edgepad.decision import Iris
-from edgepad.errors import ModelError
 from edgepad.images import Grey
-from edgepad.network import Network
+from edgepad.inspector import Inspector
+from edgepad.location import Location
+from edgepad.model import Gates, ModelFolder
+from edgepad.network import Network, open_network
+from edgepad.scanner import Scanner, Window
 
-# What each cell of the output grid holds. One int8 scale serves them all, so each is stored
-# in a unit that spans about -2 to 2: logits over LOGIT_UNIT, offsets in cells, radii as logs.
-CELL_FIELDS = ("presence", "x", "y", "r", "pupil_x", "pupil_y", "pupil_r", "upper", "lower")
-LOGIT_UNIT = 4.0
-RADIUS_UNIT = 1.5  # cells
-PADDING = 128
-
-
-class Lids(NamedTuple):
-    """How far each eyelid is from the iris centre, in iris radii."""
-
-    upper: float
-    lower: float
-
-    @property
-    def usable_area(self) -> float:
-        """The share of the iris disc that lies between the lids."""
-        area = 0.0
-        for lid in self:
-            height = min(max(lid, -1.0), 1.0)
-            area += math.asin(height) + height * math.sqrt(1 - height * height)
-        return area / math.pi
-
-
-class Location(NamedTuple):
-    presence: float
-    iris: Iris
-    pupil: Iris
-    lids: Lids
-
-
-def thumbnail_into(target: Grey, pixels: Grey) -> float:
-    """Fit the frame into the top left of `target`; return frame pixels for each of its pixels.
-
-    It samples rather than averages, so a frame of any size costs the same.
-    """
-    height, width = target.shape
-    scale = max(pixels.shape[0] / height, pixels.shape[1] / width)
-    rows, columns = round(pixels.shape[0] / scale) or 1, round(pixels.shape[1] / scale) or 1
-    if rows != height or columns != width:
-        target.fill(PADDING)
-        target = target[:rows, :columns]
-    cv2.resize(pixels, (columns, rows), target, 0, 0, cv2.INTER_NEAREST_EXACT)
-    return scale
-
-
-def sigmoid(logit: float) -> float:
-    return 0.5 + 0.5 * math.tanh(logit / 2)
+# More than a group portrait holds. The search stops one past it.
+MAX_EYES = 16
+# A circle is true once a look at it moves it by less than this many radii.
+_SETTLED = 0.14
+_MAX_LOOKS = 4
+# An inspector has the last word, so the first look may pass on what it doubts.
+_WORTH_INSPECTING = 0.1
+# With no inspector, an iris of fewer thumbnail pixels than this is looked at again, closer.
+_COARSE_RADIUS = 12
+_CLOSER_RADIUS = 22
 
 
 class Locator:
     """For one thread at a time."""
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
-        shape = network.run()[0].shape
-        if len(shape) != 4 or shape[3] != len(CELL_FIELDS):
-            raise ModelError(
-                f"expected a locator output of (1, rows, columns, {len(CELL_FIELDS)}), "
-                f"found {shape}; export the model again"
-            )
-        self._columns = shape[2]
-        self._stride = network.pixels.shape[1] / shape[2]
-
-    def locate(self, pixels: Grey) -> Location:
-        """The likeliest iris. Its `presence` says whether it is one."""
-        cell_size = self._stride * thumbnail_into(self._network.pixels, pixels)
-        cells = self._network.run()[0].reshape(-1, len(CELL_FIELDS))
-        best = int(cells[:, 0].argmax())
-        presence, x, y, r, pupil_x, pupil_y, pupil_r, upper, lower = cells[best].tolist()
-        row, column = divmod(best, self._columns)
-        left, top = (column + 0.5) * cell_size, (row + 0.5) * cell_size
-        unit = RADIUS_UNIT * cell_size
-        iris = Iris(left + x * cell_size, top + y * cell_size, unit * math.exp(r))
-        pupil = Iris(
-            left + pupil_x * cell_size, top + pupil_y * cell_size, unit / 2 * math.exp(pupil_r)
+    def __init__(self, scanner: Network, inspector: Network | None, gates: Gates) -> None:
+        self._min_presence = gates.min_presence
+        self._inspector = inspector and Inspector(inspector)
+        self._scanner = Scanner(
+            scanner,
+            max(gates.min_radius / gates.min_scanned_radius, 1),
+            _WORTH_INSPECTING if inspector else gates.min_presence,
         )
-        return Location(sigmoid(LOGIT_UNIT * presence), iris, pupil, Lids(upper, lower))
+
+    @classmethod
+    def open(cls, folder: ModelFolder, runtime: Runtime) -> "Locator":
+        spec = folder.spec
+        inspector = open_network(folder, spec.inspector, runtime) if spec.inspector else None
+        return cls(open_network(folder, spec.locator, runtime), inspector, spec.gates)
+
+    def find(self, pixels: Grey) -> list[Location]:
+        """Each eye once, from left to right."""
+        return self._confirm_each(pixels, self._scanner.scan(pixels))
+
+    def follow(self, pixels: Grey, eyes: list[Location]) -> list[Location] | None:
+        """Where eyes of an earlier frame are now. None if that takes a new search."""
+        followed = self._confirm_each(pixels, eyes) if self._inspector else []
+        return followed if len(followed) == len(eyes) else None
+
+    def locate(self, pixels: Grey) -> Location | None:
+        """The clearest eye, for a frame that is known to show one."""
+        return max(self.find(pixels), key=lambda eye: eye.presence, default=None)
+
+    def _confirm_each(self, pixels: Grey, guesses: Iterable[Location]) -> list[Location]:
+        eyes: list[Location] = []
+        for guess in guesses:
+            if any(map(guess.overlaps, eyes)):
+                continue
+            eye = self._confirm(pixels, guess)
+            if eye and not any(map(eye.overlaps, eyes)):
+                eyes.append(eye)
+                if len(eyes) > MAX_EYES:
+                    break
+        return sorted(eyes, key=lambda eye: eye.iris)
+
+    def _confirm(self, pixels: Grey, eye: Location) -> Location | None:
+        if not self._inspector:
+            return self._look_closer(pixels, eye)
+        for _ in range(_MAX_LOOKS):
+            guess, eye = eye.iris, self._inspector.inspect(pixels, eye.iris)
+            if eye.presence < self._min_presence:
+                return None
+            if _is_near(eye.iris, guess):
+                return eye
+        return eye._replace(settled=False)
+
+    def _look_closer(self, pixels: Grey, eye: Location) -> Location | None:
+        (rows, columns), (x, y, r) = self._scanner.shape, eye.iris
+        if r >= _COARSE_RADIUS * max(pixels.shape[0] / rows, pixels.shape[1] / columns):
+            return eye
+        height, width = (math.ceil(side * r / _CLOSER_RADIUS) for side in (rows, columns))
+        left = max(min(int(x) - width // 2, pixels.shape[1] - width), 0)
+        top = max(min(int(y) - height // 2, pixels.shape[0] - height), 0)
+        closer = self._scanner.scan_window(pixels, Window(left, top, left + width, top + height))
+        return next(filter(eye.overlaps, closer), None)
+
+
+def _is_near(found: Iris, guess: Iris) -> bool:
+    return math.dist(found, guess) < _SETTLED * found.r

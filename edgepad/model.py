@@ -4,26 +4,27 @@ import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 import edgepad_models
+from edgepad.decision import Reason
 from edgepad.errors import ModelError
+from edgepad.model_formats import as_format_1, from_format_1, join_heads
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPEC_FILE = "model.json"
 MAX_SPEC_BYTES = 16 << 20
 BUNDLED = Path(edgepad_models.__file__).with_name("default")
-
-# How well the crop shows the iris: detail lost, and where the iris is in radii from the centre.
-VIEW_FIELDS = ("blur", "noise", "x", "y")
 
 Backend = Literal["onnx", "tflite"]
 BACKENDS: tuple[Backend, ...] = ("onnx", "tflite")
 
 Side = Annotated[int, Meta(ge=1, le=2048)]
+Chance = Annotated[float, Meta(gt=0, lt=1)]
 Positive = Annotated[float, Meta(gt=0)]
 
 
@@ -31,9 +32,12 @@ class Strict(Struct, frozen=True, forbid_unknown_fields=True):
     """A mistyped key is an error, not a silent default."""
 
 
-class NetworkFile(Strict, frozen=True):
+class File(Strict, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[^/\\\x00]+$")]
     sha256: str
+
+
+class NetworkFile(File, frozen=True):
     layout: Literal["NCHW", "NHWC"]
     # Every output for `known_input`, flattened and joined; checked at each load.
     known_answer: tuple[float, ...]
@@ -93,7 +97,7 @@ class Linear(Strict, frozen=True):
 class Head(Linear, frozen=True):
     """The last layer, a row a class. Kept outside the network, to be refitted without torch."""
 
-    # A row for each of VIEW_FIELDS.
+    # Its first two rows estimate blur and noise.
     view: Linear | None = None
     # Maps living eyes into the unit ball. What lands outside it is an attack of unknown kind.
     novelty: Linear | None = None
@@ -102,7 +106,7 @@ class Head(Linear, frozen=True):
 class Gates(Strict, frozen=True):
     """Limits past which a frame is undecided; docs/models.md explains each."""
 
-    min_presence: float
+    min_presence: Chance
     min_radius: float
     min_in_frame: float
     min_brightness: float
@@ -111,6 +115,28 @@ class Gates(Strict, frozen=True):
     max_blur: float
     max_noise: float
     min_sharpness: float
+    max_clipped: float
+    max_haze: float
+    max_gaze: float
+    max_tilt: float
+    max_paint: float
+    # The smallest iris that the locator finds, in the pixels of its own input.
+    min_scanned_radius: Annotated[float, Meta(ge=1)]
+    # The score from which a frame is `spoof` in spite of a fault. Other faults allow no score.
+    accuse_from: dict[Reason, float]
+
+
+class Opinion(Strict, frozen=True):
+    """A second classifier, for eyes that the first does not find clearly alive."""
+
+    network: NetworkSpec
+    crop: Crop
+    head: Head
+    from_score: float
+    from_oddness: float
+
+    def is_asked(self, score: float, oddness: float) -> bool:
+        return score >= self.from_score or oddness >= self.from_oddness
 
 
 class Provenance(Strict, frozen=True):
@@ -122,23 +148,29 @@ class Provenance(Strict, frozen=True):
 class ModelSpec(Strict, frozen=True, kw_only=True):
     format: int
     name: Annotated[str, Meta(min_length=1, max_length=100)]
-    threshold: Annotated[float, Meta(gt=0, lt=1)]
+    threshold: Chance
     classes: tuple[str, ...]
     crop: Crop
     score: Score
     gates: Gates
     locator: NetworkSpec
     classifier: NetworkSpec
+    inspector: NetworkSpec | None = None
     head: Head | None = None
+    opinion: Opinion | None = None
     provenance: Provenance | None = None
 
     def __post_init__(self) -> None:
         if self.classes.count("live") != 1 or len(self.classes) < 2:
             raise ValueError("classes must name 'live' once, and at least one attack")
 
-
-class _Versioned(Struct):
-    format: int
+    @property
+    def stages(self) -> list["ModelSpec"]:
+        """The classifier, and any second opinion, each described as a model of its own."""
+        if not (second := self.opinion):
+            return [self]
+        alone = replace(self, opinion=None, provenance=None, score=Score("softmax"))
+        return [self, replace(alone, classifier=second.network, crop=second.crop, head=second.head)]
 
 
 @dataclass(frozen=True)
@@ -157,13 +189,17 @@ class ModelFolder:
             if file.stat().st_size > MAX_SPEC_BYTES:
                 raise ModelError(f"{file} is over {MAX_SPEC_BYTES >> 20} MB; export it again")
             text = file.read_text("utf-8-sig")
-            version = msgspec.json.decode(text, type=_Versioned).format
-            if version != FORMAT_VERSION:
+            fields = msgspec.json.decode(text, type=dict[str, Any])
+            if (version := fields.get("format")) == 1:
+                fields = from_format_1(fields)
+            elif version != FORMAT_VERSION:
                 raise ModelError(
-                    f"{file} has format {version} and this edgepad reads format "
+                    f"{file} has format {version} and this edgepad reads formats 1 to "
                     f"{FORMAT_VERSION}; upgrade edgepad"
                 )
-            return cls(folder, msgspec.json.decode(text, type=ModelSpec))
+            elif heads := msgspec.convert(fields.pop("heads", None), File | None):
+                join_heads(fields, _read_checked(folder, heads))
+            return cls(folder, msgspec.convert(fields, ModelSpec))
         except OSError as error:
             raise ModelError(
                 f"cannot read {file} ({error.strerror}); give a model folder, "
@@ -175,20 +211,23 @@ class ModelFolder:
     @property
     def identity(self) -> str:
         """Name and content hash. The spec holds each network's hash, so this covers them too."""
-        digest = hashlib.sha256(msgspec.json.encode(self.spec, order="sorted")).hexdigest()
+        fields = msgspec.to_builtins(self.spec)
+        described = as_format_1(fields) if self.spec.format == 1 else fields
+        digest = hashlib.sha256(msgspec.json.encode(described, order="sorted")).hexdigest()
         return f"{self.spec.name}@{digest[:12]}"
 
     def read(self, file: NetworkFile) -> bytes:
-        if file in self._contents:
-            return self._contents[file]
-        path = self.path / file.name
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise ModelError(f"cannot read {path} ({error.strerror}); copy it again") from error
-        if hashlib.sha256(content).hexdigest() != file.sha256:
-            raise ModelError(
-                f"{path} does not match its hash in {SPEC_FILE}; copy the folder again"
-            )
-        self._contents[file] = content
-        return content
+        if file not in self._contents:
+            self._contents[file] = _read_checked(self.path, file)
+        return self._contents[file]
+
+
+def _read_checked(folder: Path, file: File) -> bytes:
+    path = folder / file.name
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise ModelError(f"cannot read {path} ({error.strerror}); copy it again") from error
+    if hashlib.sha256(content).hexdigest() != file.sha256:
+        raise ModelError(f"{path} does not match its hash in {SPEC_FILE}; copy the folder again")
+    return content

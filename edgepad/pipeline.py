@@ -1,84 +1,100 @@
-"""The way of one frame: locate, crop, classify, gate, decide."""
+"""The way of one frame: locate each eye, then crop, classify, gate and decide."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import perf_counter
-from typing import NamedTuple
 
 from edgepad.backends import Runtime
-from edgepad.classifier import Classifier, Reading
-from edgepad.decision import ATTACK_KINDS, Iris, Reason, Verdict
-from edgepad.frame import Frame
-from edgepad.images import Grey, read_picture
-from edgepad.locator import Location, Locator
+from edgepad.classifier import Classifier, Reading, joined
+from edgepad.decision import ATTACK_KINDS, Judgement, Reason, Verdict
+from edgepad.images import Grey, Picture
+from edgepad.location import Location
+from edgepad.locator import MAX_EYES, Locator
 from edgepad.model import ModelFolder
 from edgepad.network import open_network
-from edgepad.quality import first_fault
+from edgepad.quality import Quality, faults_of, is_unlit, measure
 
-# From this score up, a frame is `spoof` even where its quality is poor.
-CLEAR_ATTACK = 0.9
+# Gives the eyes of a frame, and notes the milliseconds of any search for them.
+Search = Callable[[Locator, Grey, dict[str, float]], list[Location]]
 
-
-class Sighting(NamedTuple):
-    location: Location
-    brightness: float
-    reading: Reading
-
-
-# The fields of a Decision from `verdict` to `iris`.
-Finding = tuple[Verdict, float | None, str | None, Reason | None, Iris | None]
-# Finds and scores the iris, noting the milliseconds of each stage. None if there is no iris.
-Look = Callable[["Pipeline", Grey, dict[str, float]], Sighting | None]
+_SEVERITY = {Verdict.LIVE: 0, Verdict.UNDECIDED: 1, Verdict.SPOOF: 2}
 
 
 class Pipeline:
-    """Both networks with their buffers, for one thread at a time."""
+    """Every network with its buffers, for one thread at a time."""
 
     def __init__(self, folder: ModelFolder, runtime: Runtime) -> None:
-        spec = folder.spec
-        self._gates = spec.gates
-        self._locator = Locator(open_network(folder, spec.locator, runtime))
-        self.classifier = Classifier(open_network(folder, spec.classifier, runtime), spec)
-
-    def look(self, pixels: Grey, latency: dict[str, float]) -> Sighting | None:
-        start = perf_counter()
-        location = self._locator.locate(pixels)
-        latency["locate"] = 1e3 * (perf_counter() - start)
-        if not location.presence >= self._gates.min_presence:
-            return None
-        return self.look_at(pixels, location, latency)
-
-    def look_at(self, pixels: Grey, location: Location, latency: dict[str, float]) -> Sighting:
-        start = perf_counter()
-        brightness = self.classifier.crop(pixels, location.iris)
-        cropped = perf_counter()
-        reading = self.classifier.read()
-        latency["crop"] = 1e3 * (cropped - start)
-        latency["classify"] = 1e3 * (perf_counter() - cropped)
-        return Sighting(location, brightness, reading)
+        self._spec = spec = folder.spec
+        self.locator = Locator.open(folder, runtime)
+        self.classifier, *others = (
+            Classifier(open_network(folder, stage.classifier, runtime), stage)
+            for stage in spec.stages
+        )
+        self._opinion = others[0] if others else None
 
     def judge(
-        self, frame: Frame, look: Look, threshold: float, latency: dict[str, float]
-    ) -> Finding:
+        self, picture: Picture, search: Search, threshold: float, latency: dict[str, float]
+    ) -> list[Judgement]:
+        """One for each eye. A picture with none gets one with no iris, which says why."""
+        pixels = picture.pixels
+        eyes = search(self.locator, pixels, latency)
+        if picture.is_colour:
+            reason = Reason.COLOUR
+        elif len(eyes) > MAX_EYES:
+            reason = Reason.CROWDED
+        elif eyes:
+            return [self._judge_eye(pixels, eye, threshold, latency) for eye in eyes]
+        else:
+            reason = Reason.TOO_DARK if is_unlit(pixels, self._spec.gates) else Reason.NO_IRIS
+        unjudged = Judgement(Verdict.UNDECIDED, reason=reason)
+        return [unjudged._replace(iris=eye.iris) for eye in eyes] or [unjudged]
+
+    def examine(
+        self, pixels: Grey, eye: Location, latency: dict[str, float]
+    ) -> tuple[Reading, Quality]:
+        """What the MobileNet makes of one eye, and how well the eye shows."""
         start = perf_counter()
-        pixels, is_colour = read_picture(frame.image, frame.bit_depth)
-        latency["read"] = 1e3 * (perf_counter() - start)
-        sighting = look(self, pixels, latency)
-        if sighting is None:
-            return Verdict.UNDECIDED, None, None, Reason.NO_IRIS, None
-        location, brightness, (score, attack, _, view, known_score) = sighting
-        fault = (
-            Reason.COLOUR
-            if is_colour
-            else first_fault(self._gates, pixels, location, brightness, view)
-        )
-        if score >= threshold and (fault is None or known_score >= CLEAR_ATTACK):
-            return (
-                Verdict.SPOOF,
-                score,
-                attack if attack in ATTACK_KINDS else None,
-                None,
-                location.iris,
+        brightness = self.classifier.crop(pixels, eye.iris)
+        cropped = perf_counter()
+        reading = self.classifier.read()
+        latency["crop"] = latency.get("crop", 0) + 1e3 * (cropped - start)
+        latency["classify"] = latency.get("classify", 0) + 1e3 * (perf_counter() - cropped)
+        return reading, measure(pixels, eye, brightness, reading.view)
+
+    def reconsider(
+        self, pixels: Grey, eye: Location, first: Reading, latency: dict[str, float]
+    ) -> Reading:
+        """Join the second opinion to a reading that is not clearly of a living eye."""
+        rule = self._spec.opinion
+        if not (rule and self._opinion and rule.is_asked(first.score, eye.oddness)):
+            return first
+        start = perf_counter()
+        self._opinion.crop(pixels, eye.iris)
+        second = self._opinion.read()
+        latency["opinion"] = latency.get("opinion", 0) + 1e3 * (perf_counter() - start)
+        score = joined(first.score, second.score)
+        attack = max(first, second, key=lambda reading: reading.score).attack
+        return first._replace(score=score, attack=attack, known_score=score)
+
+    def _judge_eye(
+        self, pixels: Grey, eye: Location, threshold: float, latency: dict[str, float]
+    ) -> Judgement:
+        gates = self._spec.gates
+        reading, quality = self.examine(pixels, eye, latency)
+        faults = faults_of(quality, gates)
+        needed = max([gates.accuse_from.get(fault, 2.0) for fault in faults], default=0.0)
+        if not faults or (needed <= 1 and reading.score >= threshold):
+            reading = self.reconsider(pixels, eye, reading, latency)
+        if reading.score >= threshold and reading.known_score >= needed:
+            attack = reading.attack if reading.attack in ATTACK_KINDS else None
+            return Judgement(
+                Verdict.SPOOF, reading.score, attack, None, eye.iris, eye.pupil, eye.lids
             )
-        if fault is None and score < threshold:
-            return Verdict.LIVE, score, None, None, location.iris
-        return Verdict.UNDECIDED, None, None, fault or Reason.MODEL_FAULT, location.iris
+        if not faults and reading.score < threshold:
+            return Judgement(Verdict.LIVE, reading.score, None, None, eye.iris, eye.pupil, eye.lids)
+        reason = faults[0] if faults else Reason.MODEL_FAULT
+        return Judgement(Verdict.UNDECIDED, None, None, reason, eye.iris, eye.pupil, eye.lids)
+
+
+def deciding(judgements: Sequence[Judgement]) -> Judgement:
+    """A frame is `live` only if every eye in it is, so its worst eye decides."""
+    return max(judgements, key=lambda eye: (_SEVERITY[eye.verdict], eye.score or 0))

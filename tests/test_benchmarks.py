@@ -87,13 +87,14 @@ def test_holdout_measures_the_sensor_and_kind_that_its_model_never_saw(data, tmp
     pytest.importorskip("torch")
     from benchmarks.holdout import hold_out
 
-    rejected, caught, mean, by_classes = hold_out(tmp_path, quick=True)
+    *of_sensors, caught = hold_out(tmp_path, quick=True)
     (folder,) = tmp_path.iterdir()
-    frames = sum(sample.sensor == folder.name for sample in read_labelled(data, ["test"])[::40])
-    assert frames > 0
-    assert re.fullmatch(rf"without {folder.name}: .*/{frames}", rejected.work)
+    for sensor, rejected in zip(folder.name.split("+"), of_sensors[::2], strict=True):
+        frames = sum(sample.sensor == sensor for sample in read_labelled(data, ["val"])[::40])
+        assert frames > 0
+        assert re.fullmatch(rf"without {sensor}: .*/{frames}", rejected.work)
+        assert sensor not in (folder / "card.md").read_text()
     spec = ModelFolder.open(folder).spec
     rows = zip(spec.classes, spec.head.weights, strict=True)
     (unseen,) = (name for name, row in rows if not any(row))
     assert caught.work.startswith(f"without {unseen}:")
-    assert caught.value == mean.value >= by_classes.value

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 
 from edgepad import Detector, EdgepadError
 from edgepad.decision import ATTACK_KINDS
-from edgepad.model import BUNDLED, Head, Linear, ModelFolder
+from edgepad.model import BUNDLED, Head, ModelFolder
 from edgepad_tools.adapt.adaptation import best_fit
 from edgepad_tools.adapt.evidence import LIVE, Evidence
-from edgepad_tools.adapt.refit import refit
 from edgepad_tools.adapt.site import assign_folds, read_site
 from edgepad_tools.labelled import Sample
 from edgepad_tools.packaging.folder import write_model
+from edgepad_tools.refit import refit
 from edgepad_tools.simulate import simulate
 from edgepad_tools.simulate.drawn import draw_eye
 
@@ -31,11 +31,10 @@ def leaning(folder, to_live):
     """The bundled model, with so much added to the logit of `live`."""
     folder.mkdir()
     spec = ModelFolder.open().spec
-    bias = np.add(spec.head.bias, to_live * (np.array(spec.classes) == "live"))
-    # The open-set score would stop most attacks whatever the logits said.
-    inert = Linear(((0.0,) * len(spec.head.weights[0]),), (0.1,))
-    head = replace(spec.head, bias=tuple(bias.tolist()), novelty=inert)
-    write_model(folder, replace(spec, head=head), ModelFolder.open())
+    shift = to_live * (np.array(spec.classes) == "live")
+    heads = [replace(s.head, bias=tuple(np.add(s.head.bias, shift).tolist())) for s in spec.stages]
+    opinion = replace(spec.opinion, head=heads[1])
+    write_model(folder, replace(spec, head=heads[0], opinion=opinion), ModelFolder.open())
     return folder
 
 
@@ -54,7 +53,9 @@ def test_a_lax_model_is_mended_for_both_back_ends_without_torch(shown, drawn_set
 
     spec = ModelFolder.open("site-model").spec
     old_layer = replace(spec.head, weights=lax.spec.head.weights, bias=lax.spec.head.bias)
-    assert replace(spec, name=lax.spec.name, head=old_layer) == lax.spec
+    assert replace(spec, name=lax.spec.name, head=old_layer, opinion=lax.spec.opinion) == lax.spec
+    assert spec.opinion.network == lax.spec.opinion.network
+    assert spec.opinion.head != lax.spec.opinion.head
     rng = np.random.default_rng(1)
     attacks = [
         simulate(eye, kind, rng, whole_frame=True, camera=False).pixels
@@ -86,7 +87,7 @@ def test_nothing_is_written_if_live_frames_pass_only_with_attacks(shown, run, dr
 def toy(**centres):
     """A model that accepts where the first of two features is under 0, and 40 frames a kind."""
     head = Head(((-2.0, 0.0), (2.0, 0.0)), (0.0, 0.0))
-    spec = replace(ModelFolder.open().spec, classes=("live", "spoof"), head=head)
+    spec = replace(ModelFolder.open().spec, classes=("live", "spoof"), head=head, opinion=None)
     kinds = np.repeat([name.replace("_", " ") for name in centres], 40)
     features = np.repeat([*centres.values()], 40, axis=0).astype(np.float32)
     features += np.random.default_rng(0).normal(0, 0.1, features.shape)

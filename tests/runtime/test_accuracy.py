@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.accuracy import overlap
-from edgepad.locator import Lids
+from edgepad.location import Lids
 from edgepad_tools.eyes import load_eyes
 from edgepad_tools.labelled import read_labelled
 from edgepad_tools.simulate.camera import to_pixels

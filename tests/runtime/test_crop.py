@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgepad.crop import box_into
-from edgepad.locator import PADDING, Lids, thumbnail_into
+from edgepad.location import Lids
+from edgepad.scanner import PADDING, thumbnail_into
 
 
 @given(st.integers(30, 900), st.floats(-0.6, 0.6), st.floats(-0.6, 0.6))

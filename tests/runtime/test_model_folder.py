@@ -25,7 +25,7 @@ def test_missing_metadata_is_refused(edited_model, key):
         (lambda spec: spec["classifier"]["input"].pop("std"), "std"),
         (lambda spec: spec.update(treshold=0.9), "treshold"),
         (lambda spec: spec.update(threshold=1.5), "threshold"),
-        (lambda spec: spec.update(format=2, novel=1), "format 2.*upgrade"),
+        (lambda spec: spec.update(format=3, novel=1), "format 3.*upgrade"),
         (lambda spec: spec.update(classes=["print", "lens"]), "'live' once"),
         (lambda spec: spec.update(classes=["live", "lens"]), "2 classes, found 7"),
         (lambda spec: spec["head"]["bias"].pop(), "one row for each bias"),

@@ -66,10 +66,12 @@ def test_a_non_square_three_class_model_agrees_in_float_and_int8(backend, tmp_pa
 
     bundled = ModelFolder.open()
     classes = ("print", "live", "display")
-    model = replace(bundled.spec, classifier=NetworkSpec(spec, {}), classes=classes, head=None)
+    model = replace(
+        bundled.spec, classifier=NetworkSpec(spec, {}), classes=classes, head=None, opinion=None
+    )
     write_model(tmp_path, model, bundled, classifier=[int8])
     pipeline = Pipeline(ModelFolder.open(tmp_path), Runtime(backend))
-    pipeline.look(drawn_eye, {})
+    pipeline.examine(drawn_eye, pipeline.locator.locate(drawn_eye), {})
     logits = network(torch.from_numpy(to_tensor([pipeline.classifier.pixels], spec)))
     score = Detector(tmp_path, backend=backend).check(drawn_eye).score
     assert score == pytest.approx(1 - logits.softmax(1)[0, 1].item(), abs=0.02)

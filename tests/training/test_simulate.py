@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edgepad import EdgepadError
 from edgepad.decision import Iris
-from edgepad.locator import Lids
+from edgepad.location import Lids
 from edgepad_tools.eyes import EyeImage
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate import ATTACKS, simulate

@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from edgepad.decision import ATTACK_KINDS
+from edgepad.decision import ATTACK_KINDS, Iris
 from edgepad.errors import EdgepadError
 from edgepad.images import Grey
+from edgepad.location import Lids
 from edgepad.locator import Locator
 from edgepad_tools.eyes import EyeImage, label_eye, read_named
 from edgepad_tools.labelled import Sample
@@ -96,6 +97,9 @@ class Examples:
 
 
 def located(pixels: Grey, locator: Locator) -> EyeImage:
-    """The frame with the locator's likeliest circles, however unsure it is."""
-    found = locator.locate(pixels)
-    return EyeImage(pixels, found.iris, found.pupil, found.lids)
+    """The frame with its clearest eye, or with a circle in its middle if it shows none."""
+    if found := locator.locate(pixels):
+        return EyeImage(pixels, found.iris, found.pupil, found.lids)
+    height, width = pixels.shape
+    middle = Iris(width / 2, height / 2, min(height, width) / 4)
+    return EyeImage(pixels, middle, middle._replace(r=middle.r / 3), Lids(1, 1))

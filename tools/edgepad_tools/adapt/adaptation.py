@@ -12,11 +12,11 @@ from threadpoolctl import threadpool_limits
 
 from edgepad.model import ModelFolder, ModelSpec
 from edgepad_tools.adapt.evidence import LIVE, VARIED, Evidence, gather
-from edgepad_tools.adapt.refit import refit
 from edgepad_tools.adapt.site import assign_folds
 from edgepad_tools.labelled import Sample
 from edgepad_tools.metrics import Rate
 from edgepad_tools.packaging.folder import write_model
+from edgepad_tools.refit import refit
 
 _STIFFNESS = 1e-4
 # How much the attacks weigh in the fit, where the live frames and their variants weigh 1 each.
@@ -106,10 +106,14 @@ def changes(
 
 
 def _fitted(spec: ModelSpec, evidence: Evidence, strictness: float) -> ModelSpec:
-    assert spec.head
     # Real attacks are few, so they share their weight among themselves, as simulated ones do.
     origins = [kind.split()[0] for kind in evidence.kinds.tolist()]
     sizes = Counter(origins)
     weights = np.where(evidence.is_attack, strictness, 1) / [sizes[origin] for origin in origins]
     allowed = evidence.is_attack[:, None] != (np.array(spec.classes) == "live")
-    return replace(spec, head=refit(spec.head, evidence.features, allowed, weights, _STIFFNESS))
+    head, *second = (
+        refit(stage.head, features, allowed, weights, _STIFFNESS)
+        for stage, features in zip(spec.stages, evidence.by_stage(spec), strict=True)
+        if stage.head
+    )
+    return replace(spec, head=head, opinion=spec.opinion and replace(spec.opinion, head=second[0]))

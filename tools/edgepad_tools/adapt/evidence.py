@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from edgepad.backends import Runtime
-from edgepad.classifier import Classifier, Scorer
+from edgepad.classifier import Classifier, Scorer, joined
 from edgepad.decision import Iris
 from edgepad.detector import Detector
 from edgepad.images import Grey
@@ -30,6 +30,7 @@ _ATTACKS_A_KIND, _VARIANTS = 8, 16
 class Evidence(NamedTuple):
     """A row for each crop."""
 
+    # The classifier's, then those of any second opinion.
     features: NDArray[np.float32]
     # LIVE, VARIED, "simulated KIND" or "real KIND".
     kinds: NDArray[np.str_]
@@ -43,10 +44,21 @@ class Evidence(NamedTuple):
     def where(self, rows: NDArray[np.bool_]) -> "Evidence":
         return Evidence(self.features[rows], self.kinds[rows], self.sources[rows])
 
+    def by_stage(self, spec: ModelSpec) -> list[NDArray[np.float32]]:
+        widths = [len(stage.head.weights[0]) for stage in spec.stages if stage.head]
+        return np.split(self.features, widths[:-1], axis=1)
+
     def accepted(self, spec: ModelSpec) -> NDArray[np.bool_]:
         """Which rows score as live, by the runtime's own rule."""
-        scorer = Scorer(spec, self.features.shape[1])
-        return np.array([scorer.read(row).score for row in self.features]) < spec.threshold
+        stages = zip(spec.stages, self.by_stage(spec), strict=True)
+        scores, *second = (
+            [reading.score for reading in map(Scorer(stage, rows.shape[1]).read, rows)]
+            for stage, rows in stages
+        )
+        if rule := spec.opinion:
+            pairs = zip(scores, second[0], strict=True)
+            scores = [joined(a, b) if rule.is_asked(a, 0) else a for a, b in pairs]
+        return np.array(scores) < spec.threshold
 
 
 def usable(
@@ -60,9 +72,11 @@ def usable(
 
 
 def gather(samples: Sequence[Sample], model: ModelFolder, backend: str, seed: int) -> Evidence:
-    spec = model.spec
-    classifier = Classifier(open_network(model, spec.classifier, Runtime(backend)), spec)
-    whole_frame = spec.crop.region == "frame" or spec.crop.radii > PATCH_REACH
+    stages = model.spec.stages
+    classifiers = [
+        Classifier(open_network(model, s.classifier, Runtime(backend)), s) for s in stages
+    ]
+    whole_frame = any(s.crop.region == "frame" or s.crop.radii > PATCH_REACH for s in stages)
     index_of = {sample: index for index, sample in enumerate(samples)}
     features, kinds, sources = [], [], []
     for sample, eye in tqdm(
@@ -70,8 +84,9 @@ def gather(samples: Sequence[Sample], model: ModelFolder, backend: str, seed: in
     ):
         rng = np.random.default_rng((seed, index_of[sample]))
         for kind, pixels, iris in _views(sample, eye, rng, whole_frame):
-            classifier.crop(pixels, iris)
-            features.append(classifier.read().features.copy())
+            for classifier in classifiers:
+                classifier.crop(pixels, iris)
+            features.append(np.concatenate([each.read().features for each in classifiers]))
             kinds.append(kind)
             sources.append(index_of[sample])
     return Evidence(np.array(features), np.array(kinds), np.array(sources))

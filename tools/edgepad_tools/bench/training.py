@@ -1,5 +1,6 @@
 """Simulation at the usual size and ten times that, beside the training that it feeds."""
 
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from time import process_time
@@ -11,9 +12,15 @@ import torch
 from edgepad_tools.bench import Figure
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate.drawn import draw_eye
-from edgepad_tools.training.classifier import BATCH
-from edgepad_tools.training.networks import IRIS_MOBILENET
-from edgepad_tools.training.recipe import TrainingRecipe, fit_classifier, make_examples
+from edgepad_tools.training.classifier import BATCH, train_classifier
+from edgepad_tools.training.examples import CLASSES, ExampleMaker
+from edgepad_tools.training.networks import (
+    CLASSIFIER_CROP,
+    CLASSIFIER_INPUT,
+    HeadedClassifier,
+    IrisMobileNet,
+)
+from edgepad_tools.training.stages import SIGHTS
 
 
 def measure(quick: bool) -> Iterator[Figure]:
@@ -21,14 +28,14 @@ def measure(quick: bool) -> Iterator[Figure]:
     cv2.setNumThreads(1)
     rng = np.random.default_rng(0)
     eyes = [(Sample(Path("drawn"), is_live=True), draw_eye(rng)) for _ in range(8)]
+    maker = ExampleMaker(eyes, CLASSES[1:], CLASSIFIER_INPUT, CLASSIFIER_CROP)
     for steps in (2,) if quick else (60, 600):
-        recipe = TrainingRecipe(
-            "bench", "scratch", IRIS_MOBILENET, "simulated", steps, 0, 0, ("onnx",)
-        )
+        network = HeadedClassifier(IrisMobileNet(False), CLASSIFIER_INPUT, len(CLASSES))
         start = process_time()
-        examples = make_examples(eyes, recipe)
+        examples = maker.make(steps * BATCH // SIGHTS, seed=0)
         simulated = process_time()
-        fit_classifier(examples, recipe, None)
+        with tempfile.TemporaryDirectory() as work:
+            train_classifier(network, CLASSIFIER_INPUT, examples, steps, 1e-3, 0, Path(work))
         simulating, training = simulated - start, process_time() - simulated
         count = len(examples.labels)
         yield Figure(f"simulating {count:,} examples, each", 1e3 * simulating / count, "ms", "flat")

@@ -19,8 +19,8 @@ def run(args: argparse.Namespace) -> int:
     from edgepad_tools.packaging.folder import write_model
     from edgepad_tools.packaging.graphs import float_weights
     from edgepad_tools.packaging.quantize import CALIBRATION_FRAMES
-    from edgepad_tools.training.build import int8_classifier
     from edgepad_tools.training.examples import CLASSES, ExampleMaker
+    from edgepad_tools.training.int8 import int8_classifier
     from edgepad_tools.training.networks import load_classifier
 
     source = ModelFolder.open(args.model)

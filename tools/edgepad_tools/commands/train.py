@@ -34,7 +34,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=options.count,
         default=0,
         metavar="STEPS",
-        help="train a new locator too",
+        help="train a new locator and inspector too",
+    )
+    parser.add_argument(
+        "--opinion-steps",
+        type=options.count,
+        default=0,
+        metavar="STEPS",
+        help="train a second opinion from DINOv2 too",
+    )
+    parser.add_argument(
+        "--video",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also learn from this recording of a living person",
+    )
+    parser.add_argument(
+        "--jobs", type=options.count, default=1, help="networks to train side by side (1)"
     )
     parser.add_argument("--leave-out-sensor", action="append", default=[], metavar="NAME")
     parser.add_argument("--leave-out-kind", action="append", default=[], choices=ATTACK_KINDS)
@@ -60,6 +78,8 @@ def run(args: argparse.Namespace) -> int:
         tuple(dict.fromkeys(args.backend or BACKENDS)),
         tuple(args.leave_out_sensor),
         tuple(args.leave_out_kind),
+        args.opinion_steps,
+        tuple(args.video),
     )
     training, validation = options.read_splits(args)
     # Named for the job, so that other settings or frames never resume from these checkpoints.
@@ -69,7 +89,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"Resuming from {work}", file=sys.stderr)
     work.mkdir(parents=True, exist_ok=True)
     try:
-        print(build_model(training, validation, recipe, out, work), end="")
+        print(build_model(training, validation, recipe, out, work, args.jobs), end="")
     finally:
         if (out / "model.json").exists() or not any(work.iterdir()):
             shutil.rmtree(work)

@@ -14,7 +14,8 @@ import numpy as np
 from edgepad.decision import Iris
 from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
-from edgepad.locator import Lids, Locator
+from edgepad.location import Lids
+from edgepad.locator import Locator
 from edgepad_tools.examples import Example, Examples, as_taken, located
 from edgepad_tools.eyes import EyeImage, read_named
 from edgepad_tools.labelled import Sample

@@ -99,6 +99,24 @@ def quantize_tflite(content: bytes, calibration: Iterable[Tensor]) -> bytes:
         return bytes(job.quantize(ranges.get_model_qsvs()).quantized_model)
 
 
+def quantize_weights(backend: str, content: bytes) -> bytes:
+    """int8 products, with each input scaled as it comes.
+
+    For a transformer, whose few huge activations would leave the rest no room on a fixed scale.
+    """
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        if backend == "tflite":
+            from ai_edge_quantizer import quantizer, recipe
+
+            job = quantizer.Quantizer(bytearray(content), recipe.dynamic_wi8_afp32())
+            return bytes(job.quantize().quantized_model)
+        prepared, quantized = Path(folder, "prepared.onnx"), Path(folder, "int8.onnx")
+        model = onnx.load_from_string(content)
+        quantization.quant_pre_process(model, prepared, skip_symbolic_shape=True)
+        quantization.quantize_dynamic(prepared, quantized, ["MatMul"], True, reduce_range=True)
+        return quantized.read_bytes()
+
+
 @contextmanager
 def _quiet() -> Iterator[None]:
     """The converters log advice that is meant for their own developers."""

@@ -1,7 +1,7 @@
 """Writes model folders: networks with their hashes and known answers, and `model.json`."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -10,8 +10,10 @@ from msgspec.structs import replace
 
 from edgepad.backends import Runtime
 from edgepad.model import (
+    FORMAT_VERSION,
     SPEC_FILE,
     Backend,
+    File,
     Input,
     ModelFolder,
     ModelSpec,
@@ -19,8 +21,10 @@ from edgepad.model import (
     NetworkSpec,
     Provenance,
 )
+from edgepad.model_formats import split_heads
 from edgepad.network import Network
 
+HEADS_FILE = "heads.msgpack"
 WEIGHTS_FILE = "classifier.safetensors"
 
 
@@ -40,28 +44,37 @@ def write_model(
     spec: ModelSpec,
     source: ModelFolder,
     *,
-    locator: Sequence[Graph] = (),
-    classifier: Sequence[Graph] = (),
     weights: bytes | None = None,
+    **graphs: Sequence[Graph],
 ) -> None:
-    """Fill a draft from `edgepad.files.new_folder`. A network with no graphs is `source`'s.
+    """Fill a draft from `edgepad.files.new_folder`. `weights` are a new classifier's float ones.
 
-    The files that `spec` lists are ignored. `weights` are a new classifier's float ones.
+    `graphs` are by network: locator, inspector, classifier, opinion. Any other that `spec` has
+    is copied from `source`.
     """
-    networks = {}
-    for stem, graphs in (("locator", locator), ("classifier", classifier)):
-        if graphs:
-            networks[stem] = _write_network(folder, stem, getattr(spec, stem).input, graphs)
-        else:
-            networks[stem] = getattr(source.spec, stem)
-            for file in networks[stem].files.values():
-                (folder / file.name).write_bytes(source.read(file))
-    weights = weights if classifier else _stored_weights(source)
+
+    def written(stem: str, network: NetworkSpec) -> NetworkSpec:
+        if graphs.get(stem):
+            return _write_network(folder, stem, network.input, graphs[stem])
+        for file in network.files.values():
+            (folder / file.name).write_bytes(source.read(file))
+        return network
+
+    second = spec.opinion
+    spec = replace(
+        spec,
+        format=FORMAT_VERSION,
+        locator=written("locator", spec.locator),
+        inspector=spec.inspector and written("inspector", spec.inspector),
+        classifier=written("classifier", spec.classifier),
+        opinion=second and replace(second, network=written("opinion", second.network)),
+    )
+    weights = weights if graphs.get("classifier") else _stored_weights(source)
     provenance = spec.provenance and Provenance(spec.provenance.architecture)
     if provenance and weights:
         (folder / WEIGHTS_FILE).write_bytes(weights)
         provenance = replace(provenance, weights=WEIGHTS_FILE)
-    _write_spec(folder, replace(spec, provenance=provenance, **networks))
+    write_spec(folder, replace(spec, provenance=provenance))
 
 
 def _write_network(folder: Path, stem: str, spec: Input, graphs: Sequence[Graph]) -> NetworkSpec:
@@ -82,9 +95,12 @@ def _stored_weights(source: ModelFolder) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
-def _write_spec(folder: Path, spec: ModelSpec) -> None:
+def write_spec(folder: Path, spec: ModelSpec) -> None:
     """One line for each top-level key: readable, without a line for each number."""
-    fields: Mapping[str, object] = msgspec.to_builtins(spec)
+    fields = msgspec.to_builtins(spec)
+    heads = split_heads(fields)
+    (folder / HEADS_FILE).write_bytes(heads)
+    fields["heads"] = File(HEADS_FILE, hashlib.sha256(heads).hexdigest())
     lines = (
         b'  "%s": %s' % (key.encode(), msgspec.json.format(msgspec.json.encode(value), indent=0))
         for key, value in fields.items()

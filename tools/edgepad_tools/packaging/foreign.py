@@ -46,6 +46,9 @@ class ForeignClassifier(NamedTuple):
             score=convention.rule,
             classifier=NetworkSpec(self.input, {}),
             head=None,
+            opinion=None,
+            # Nothing shows that this classifier is right on a poor frame.
+            gates=replace(bundled.spec.gates, accuse_from={}),
             provenance=Provenance(architecture) if architecture else None,
         )
         floats = [*map(self.graph, backends)]

@@ -1,55 +1,44 @@
 """Runs a recipe from labelled frames to a finished model folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from msgspec.structs import replace
 
+from edgepad.backends import Runtime
 from edgepad.errors import EdgepadError
 from edgepad.files import new_folder
-from edgepad.images import Grey
-from edgepad.model import FORMAT_VERSION, Backend, Gates, ModelSpec, NetworkSpec, Provenance, Score
-from edgepad_tools.examples import Example, validation_examples
+from edgepad.model import (
+    FORMAT_VERSION,
+    Head,
+    ModelFolder,
+    ModelSpec,
+    NetworkSpec,
+    Opinion,
+    Provenance,
+    Score,
+)
+from edgepad.workers import process_pool
+from edgepad_tools.examples import validation_examples
+from edgepad_tools.eyes import label_eyes, open_locator
 from edgepad_tools.labelled import Sample
-from edgepad_tools.packaging.folder import Graph, write_model
-from edgepad_tools.packaging.graphs import float_graph, float_weights
-from edgepad_tools.packaging.quantize import (
-    CALIBRATION_FRAMES,
-    Calibration,
-    quantize,
-    quantize_classifier,
-)
-from edgepad_tools.packaging.tensors import crop_of, input_shape
+from edgepad_tools.packaging.folder import write_model, write_spec
+from edgepad_tools.packaging.graphs import float_weights
+from edgepad_tools.training import stages
 from edgepad_tools.training.card import CARD_FILE, make_card
-from edgepad_tools.training.classifier import features_of, make_head
-from edgepad_tools.training.examples import CLASSES, TrainingCrops
-from edgepad_tools.training.locator import stage_scenes
-from edgepad_tools.training.networks import LOCATOR_INPUT, HeadedClassifier
-from edgepad_tools.training.recipe import (
-    Eyes,
-    TrainingRecipe,
-    eyes_of,
-    fit_classifier,
-    fit_locator,
-    make_examples,
-    starting_network,
-)
-from edgepad_tools.training.scenes import batch_of
+from edgepad_tools.training.examples import CLASSES
+from edgepad_tools.training.footage import Footage, spaced_frames
+from edgepad_tools.training.gates import LOOSEST, fit_gates
+from edgepad_tools.training.int8 import int8_classifier, int8_finder, int8_transformer
+from edgepad_tools.training.networks import INSPECTOR_INPUT, LOCATOR_INPUT
+from edgepad_tools.training.opinion import OPINION_CROP, OPINION_INPUT, OpinionNetwork
+from edgepad_tools.training.recipe import TrainingRecipe
 
-# docs/models.md gives the reason for each.
-GATES = Gates(
-    min_presence=0.5,
-    min_radius=35,
-    min_in_frame=0.5,
-    min_brightness=15,
-    max_brightness=235,
-    min_usable_area=0.4,
-    max_blur=1.0,
-    max_noise=1.0,
-    min_sharpness=0.1,
-)
-_NOVELTY_EXAMPLES = 10_000
+# Below these the opinion is not asked: it would have to be surer than it ever is to matter.
+_OPINION_FROM_SCORE = 0.03
+_OPINION_FROM_ODDNESS = 0.5
 
 
 def build_model(
@@ -58,70 +47,94 @@ def build_model(
     recipe: TrainingRecipe,
     out: Path,
     work: Path,
+    jobs: int = 1,
 ) -> str:
     """Checkpoints go in `work`, and are resumed from. Returns the card."""
-    training = recipe.select(training)
-    starting_network(recipe)  # A wrong name or no network connection should fail now, not later.
-    locator = fit_locator(training, recipe, work) if recipe.locator_steps else recipe.base
-    eyes, cases = eyes_of(training, locator), validation_examples(eyes_of(validation, locator))
-    if not cases or not any(sample.is_live for sample, _ in eyes):
+    training, base, backends = recipe.select(training), recipe.base, recipe.backends
+    _check_sources(recipe)
+    footage = Footage(training, recipe.videos, partial(open_locator, base.path))
+    tasks: dict[str, Callable[[Footage], Any]] = {
+        "classifier": partial(stages.fit_classifier, recipe=recipe, work=work)
+    }
+    if recipe.opinion_steps:
+        tasks["opinion"] = partial(stages.fit_opinion, recipe=recipe, work=work)
+    elif isinstance(recipe.start, Path) and base.spec.opinion:
+        tasks["opinion's head"] = partial(stages.refit_opinion, recipe=recipe)
+    if recipe.locator_steps:
+        labeller = stages.fit_labeller(footage, recipe, work)
+        footage = footage._replace(open_locator=labeller.opener())
+        tasks["finders"] = partial(stages.fit_finders, recipe=recipe, work=work, start=labeller)
+    assert footage.open_locator
+    eyes = list(label_eyes(validation, footage.open_locator()))
+    if not eyes:
         raise EdgepadError("no iris was found in the frames; give near-infrared pictures of eyes")
-    examples = make_examples(eyes, recipe)
-    network = fit_classifier(examples, recipe, work / "classifier.pt")
+    trained = _run(tasks, footage, jobs)
 
-    spec, backends = describe(recipe, network, examples), recipe.backends
-    ranges = list(examples.crops[:CALIBRATION_FRAMES])
-    graphs, changed = int8_classifier(spec, network.body, ranges, cases, backends)
-    new_locator = _int8_locator(locator, eyes, backends) if recipe.locator_steps else []
-    weights = float_weights(network.body)
+    spec, cases = _describe(recipe, trained), validation_examples(eyes)
+    body, ranges, _ = trained["classifier"]
+    classifier, changed = int8_classifier(spec, body, ranges, cases, backends)
+    graphs = {"classifier": classifier}
+    if finders := trained.get("finders"):
+        for name, spec_input in (("locator", LOCATOR_INPUT), ("inspector", INSPECTOR_INPUT)):
+            network, ranges, _ = getattr(finders, name)
+            graphs[name] = int8_finder(network, spec_input, ranges, backends)
+    if opinion := trained.get("opinion"):
+        graphs["opinion"] = int8_transformer(opinion.network, OPINION_INPUT, backends)
     with new_folder(out) as draft:
-        write_model(
-            draft, spec, recipe.base, locator=new_locator, classifier=graphs, weights=weights
-        )
+        write_model(draft, spec, base, weights=float_weights(body), **graphs)
+        if not isinstance(recipe.start, Path):
+            model = ModelFolder.open(draft)
+            gates = fit_gates(model, Runtime(backends[0]), eyes)
+            write_spec(draft, replace(model.spec, gates=gates))
         card = make_card(draft, recipe, training, cases, changed)
         (draft / CARD_FILE).write_text(card, "utf-8")
     return card
 
 
-def int8_classifier(
-    spec: ModelSpec,
-    body: Any,
-    ranges: Sequence[Grey],
-    validation: Sequence[Example],
-    backends: Sequence[Backend],
-) -> tuple[list[Graph], dict[Backend, int]]:
-    network_input = spec.classifier.input
-    held_out = [crop_of(case.eye, spec.crop, input_shape(network_input)) for case in validation]
-    floats = (float_graph(body, network_input, backend) for backend in backends)
-    return quantize_classifier(spec, floats, Calibration(ranges, held_out))
+def _check_sources(recipe: TrainingRecipe) -> None:
+    """A wrong name or no network connection should fail now, not an hour from now."""
+    stages.starting_network(recipe)
+    if recipe.opinion_steps:
+        OpinionNetwork()
+    for video in recipe.videos:
+        next(spaced_frames(video), None)
 
 
-def _int8_locator(network: Any, eyes: Eyes, backends: Sequence[Backend]) -> list[Graph]:
-    scenes = stage_scenes([eye for _, eye in eyes], [None] * len(eyes), CALIBRATION_FRAMES, seed=0)
-    thumbnails = list(batch_of(scenes, CALIBRATION_FRAMES, np.random.default_rng(0))[0][:, 0])
-    floats = (float_graph(network, LOCATOR_INPUT, backend) for backend in backends)
-    return [quantize(graph, LOCATOR_INPUT, thumbnails) for graph in floats]
+def _run(
+    tasks: Mapping[str, Callable[[Footage], Any]], footage: Footage, jobs: int
+) -> dict[str, Any]:
+    if jobs == 1:
+        return {name: task(footage) for name, task in tasks.items()}
+    with process_pool(min(jobs, len(tasks)), fork=False) as pool:
+        running = {name: pool.submit(task, footage) for name, task in tasks.items()}
+        return {name: job.result() for name, job in running.items()}
 
 
-def describe(
-    recipe: TrainingRecipe, network: HeadedClassifier, examples: TrainingCrops
-) -> ModelSpec:
-    """The model's spec, but for its files."""
-    network_input, crop = recipe.view
-    usable = (examples.labels == 0) & ~(examples.views[:, :2] > 1).any(1)
-    live = examples.crops[np.flatnonzero(usable)[:_NOVELTY_EXAMPLES]]
-    inherited = recipe.base.spec.provenance if isinstance(recipe.start, Path) else None
-    architecture = inherited.architecture if inherited else recipe.architecture
+def _describe(recipe: TrainingRecipe, trained: Mapping[str, Any]) -> ModelSpec:
+    """The model's spec, but for the files of its new networks."""
+    base, is_tuned = recipe.base.spec, isinstance(recipe.start, Path)
+    gates = base.gates if is_tuned else LOOSEST
+    scanned = (LOOSEST if recipe.locator_steps else base.gates).min_scanned_radius
+    inherited = base.provenance if is_tuned else None
     return ModelSpec(
         format=FORMAT_VERSION,
         name=recipe.name,
-        threshold=0.5,
+        threshold=base.threshold if is_tuned else 0.5,
         classes=CLASSES,
-        crop=crop,
+        crop=recipe.view[1],
         score=Score("softmax"),
-        gates=GATES,
-        locator=NetworkSpec(LOCATOR_INPUT, {}),
-        classifier=NetworkSpec(network_input, {}),
-        head=make_head(network, features_of(network.body, network_input, live)),
-        provenance=Provenance(architecture),
+        gates=replace(gates, min_scanned_radius=scanned),
+        locator=NetworkSpec(LOCATOR_INPUT, {}) if recipe.locator_steps else base.locator,
+        inspector=NetworkSpec(INSPECTOR_INPUT, {}) if recipe.locator_steps else base.inspector,
+        classifier=NetworkSpec(recipe.view[0], {}),
+        head=trained["classifier"].head,
+        opinion=_opinion(base.opinion, trained.get("opinion"), trained.get("opinion's head")),
+        provenance=Provenance(inherited.architecture if inherited else recipe.architecture),
     )
+
+
+def _opinion(old: Opinion | None, new: stages.Trained | None, head: Head | None) -> Opinion | None:
+    if new and new.head:
+        network = NetworkSpec(OPINION_INPUT, {})
+        return Opinion(network, OPINION_CROP, new.head, _OPINION_FROM_SCORE, _OPINION_FROM_ODDNESS)
+    return replace(old, head=head) if old and head else None

@@ -30,6 +30,11 @@ def make_card(
     frames = Counter((sample.sensor or "unnamed", sample.is_live) for sample in training)
     start = recipe.base.identity if isinstance(recipe.start, Path) else recipe.start
     locator = f"trained for {recipe.locator_steps:,} steps"
+    locator = locator if recipe.locator_steps else f"from {_code(recipe.base.identity)}"
+    kept = isinstance(recipe.start, Path) and recipe.base.spec.opinion
+    opinion = "the starting model's, with its head refitted" if kept else "none"
+    if recipe.opinion_steps:
+        opinion = f"started from DINOv2 (Apache-2.0), {recipe.opinion_steps:,} steps"
     lines = [
         f"# {_code(detector.model)}",
         "",
@@ -37,7 +42,9 @@ def make_card(
         "by the terms of the training frames, and of any model that they started from.",
         "",
         f"- Classifier: started from {_code(start)}, {recipe.steps:,} steps.",
-        f"- Locator: {locator if recipe.locator_steps else 'from ' + _code(recipe.base.identity)}.",
+        f"- Locator and inspector: {locator}.",
+        f"- Second opinion: {opinion}.",
+        f"- Videos of living people: {len(recipe.videos)}.",
         f"- Simulated attacks: {', '.join(recipe.simulated) or 'none'}.",
         "",
         "| Training sensor | Live frames | Real attacks |",

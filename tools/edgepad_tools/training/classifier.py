@@ -1,6 +1,9 @@
-"""Trains the classifier, and turns its last layers into the head of `model.json`."""
+"""Trains a classifier, and turns its last layers into the head of a model folder."""
 
+import io
 from collections.abc import Iterable
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +12,20 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
+from edgepad.files import write_atomically
 from edgepad.model import Head, Input, Linear
 from edgepad_tools.packaging.convert import WEIGHT_LEVELS
 from edgepad_tools.packaging.tensors import to_tensor
 from edgepad_tools.training.examples import TrainingCrops
-from edgepad_tools.training.loop import fit, one_cycle
+from edgepad_tools.training.loop import fast_precision, fit, one_cycle
 from edgepad_tools.training.networks import HeadedClassifier
 
 BATCH = 32
-# Offsets are a few hundredths of a radius; they are learnt in units that make them about 1.
-_VIEW_UNITS = np.array([1, 1, 0.1, 0.1], np.float32)
 _SMOOTHING = 0.005
-_NOVELTY_QUANTILE = 0.999
-_MAX_NOVELTY_ROWS = 64
+# The share of steps after which the examples that it still gets wrong are drawn more often.
+_MINING_AT = 0.55
+_HARD_SCORE = 0.15
+_HARD_LIVE, _HARD_ATTACK = 2, 1
 
 
 def train_classifier(
@@ -31,28 +35,52 @@ def train_classifier(
     steps: int,
     rate: float,
     seed: int,
-    checkpoint: Path | None,
-) -> None:
-    def batch(step: int) -> list[NDArray[Any]]:
-        rng = np.random.default_rng((seed, step))
-        chosen = rng.integers(len(examples.labels), size=BATCH)
-        crops, views = examples.crops[chosen], examples.views[chosen] / _VIEW_UNITS
-        crops[::2] = crops[::2, :, ::-1]
-        views[::2, 2] *= -1
-        return [to_tensor(list(crops), spec), examples.labels[chosen], views]
-
+    work: Path,
+) -> HeadedClassifier:
+    """Returns the network's mean over its late steps, with its weights on the int8 grid."""
     optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
-    fit(
-        network,
-        batch,
-        _loss,
-        optimizer,
-        steps,
-        schedule=one_cycle,
-        checkpoint=checkpoint,
-        name="classifier",
-    )
-    _round_weights(network.body, (batch(steps + step)[0] for step in range(min(steps, 100))))
+    averaged, pool = deepcopy(network), np.arange(len(examples.labels))
+    run = partial(fit, loss=_loss, optimizer=optimizer, steps=steps, schedule=one_cycle)
+    run = partial(run, network, averaged=averaged, checkpoint=work / "classifier.pt")
+    mined = work / "classifier-pool.npy"
+    if not mined.exists():
+        run(partial(draw_batch, examples, pool, spec, seed), stop=int(_MINING_AT * steps))
+        content = io.BytesIO()
+        np.save(content, pool.repeat(1 + _extra_draws(network, spec, examples)))
+        write_atomically(mined, content.getvalue())
+    batch = partial(draw_batch, examples, np.load(mined), spec, seed)
+    run(batch, name="classifier")
+    averaged.cpu()
+    _round_weights(averaged.body, (batch(steps + step)[0] for step in range(min(steps, 150))))
+    return averaged.eval()
+
+
+def draw_batch(
+    examples: TrainingCrops, pool: NDArray[np.int64], spec: Input, seed: int, step: int
+) -> list[NDArray[Any]]:
+    return batch_at(examples, np.random.default_rng((seed, step)).choice(pool, BATCH), spec)
+
+
+def batch_at(examples: TrainingCrops, chosen: NDArray[np.int64], spec: Input) -> list[NDArray[Any]]:
+    """Half are mirrored, and a few are as a camera on its head or its side would see them."""
+    crops = examples.crops[chosen]
+    crops[::2] = crops[::2, :, ::-1]
+    crops[:3] = crops[:3, ::-1]
+    if spec.width == spec.height:
+        crops[2:4] = crops[2:4].transpose(0, 2, 1)
+    return [to_tensor(list(crops), spec), examples.labels[chosen], examples.views[chosen]]
+
+
+def _extra_draws(network: HeadedClassifier, spec: Input, examples: TrainingCrops) -> NDArray[Any]:
+    """Frames that the gates would stop are left alone: nothing can be learnt from their errors."""
+    with torch.inference_mode(), fast_precision("cpu"):
+        network.to(memory_format=torch.channels_last)
+        starts = range(0, len(examples.crops), BATCH)
+        batches = (to_tensor(list(examples.crops[at : at + BATCH]), spec) for at in starts)
+        logits = torch.cat([network.classes(network.body(torch.from_numpy(b))) for b in batches])
+    scores, is_live = _attack_logit(logits.float()).sigmoid().numpy(), examples.labels == 0
+    extra = np.where(is_live, _HARD_LIVE * (scores > _HARD_SCORE), _HARD_ATTACK * (scores < 0.5))
+    return extra * ~(examples.views > 1).any(1)
 
 
 @torch.no_grad()
@@ -77,54 +105,41 @@ def _loss(
     network: HeadedClassifier, crops: torch.Tensor, labels: torch.Tensor, views: torch.Tensor
 ) -> torch.Tensor:
     features = network.body(crops.contiguous(memory_format=torch.channels_last))
-    logits, estimates = network.classes(features).float(), network.view(features).float()
-    attack_logit = logits[:, 1:].logsumexp(1) - logits[:, 0]
-    is_attack = (labels > 0).float().clamp(_SMOOTHING, 1 - _SMOOTHING)
-    verdict = functional.binary_cross_entropy_with_logits(attack_logit, is_attack)
-    kind = functional.cross_entropy(logits, labels, label_smoothing=_SMOOTHING)
     # Only the neighbourhood of each gate matters.
-    wanted = torch.cat([views[:, :2].clamp(0.3, 1.8), views[:, 2:]], 1)
-    errors = functional.smooth_l1_loss(estimates, wanted.nan_to_num(), reduction="none", beta=0.15)
-    weights = wanted.isfinite() * errors.new_tensor([0.8, 0.8, 0.15, 0.15])
-    return verdict + 0.3 * kind + (errors * weights).sum(1).mean()
+    wanted = views.clamp(0.3, 1.8)
+    errors = functional.smooth_l1_loss(
+        network.view(features).float(), wanted.nan_to_num(), reduction="none", beta=0.15
+    )
+    view_loss = (errors * wanted.isfinite()).sum(1).mean()
+    return verdict_loss(network.classes(features).float(), labels) + 0.6 * view_loss
 
 
-def features_of(body: Any, spec: Input, crops: NDArray[np.uint8]) -> NDArray[np.float32]:
-    with torch.inference_mode():
-        batches = (crops[start : start + BATCH] for start in range(0, len(crops), BATCH))
-        tensors = (torch.from_numpy(to_tensor(list(batch), spec)) for batch in batches)
-        return np.concatenate([body(tensor).numpy() for tensor in tensors])
+def verdict_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    is_attack = (labels > 0).float().clamp(_SMOOTHING, 1 - _SMOOTHING)
+    verdict = functional.binary_cross_entropy_with_logits(_attack_logit(logits), is_attack)
+    return verdict + 0.3 * functional.cross_entropy(logits, labels, label_smoothing=_SMOOTHING)
 
 
-def make_head(network: HeadedClassifier, live_features: NDArray[np.float32]) -> Head:
+def _attack_logit(logits: torch.Tensor) -> torch.Tensor:
+    return logits[:, 1:].logsumexp(1) - logits[:, 0]
+
+
+def make_head(network: HeadedClassifier, seen: NDArray[np.int64], with_view: bool) -> Head:
+    """Kinds that are not in `seen` must never be named, however the logits drift."""
+    unseen = np.setdiff1d(np.arange(network.classes.out_features), seen)
+    network.classes.weight.data[unseen], network.classes.bias.data[unseen] = 0, -20
     classes, view = (
-        (layer.weight.detach().numpy(), layer.bias.detach().numpy())
+        _linear(layer.weight.detach().numpy(), layer.bias.detach().numpy())
         for layer in (network.classes, network.view)
     )
-    head = _linear(*classes)
-    view_layer = _linear(view[0] * _VIEW_UNITS[:, None], view[1] * _VIEW_UNITS)
-    return Head(head.weights, head.bias, view_layer, _novelty(live_features))
+    return Head(classes.weights, classes.bias, view if with_view else None)
 
 
 def load_head(network: HeadedClassifier, head: Head) -> None:
-    layers = [(network.classes, head, np.ones(1, np.float32))]
-    layers += [(network.view, head.view, _VIEW_UNITS)] if head.view else []  # type: ignore[list-item]
-    for layer, stored, units in layers:
-        if len(stored.bias) == layer.out_features:
-            layer.weight.data[:] = torch.tensor(stored.weights / units[:, None])
-            layer.bias.data[:] = torch.tensor(stored.bias / units)
-
-
-def _novelty(features: NDArray[np.float32]) -> Linear:
-    """Mahalanobis distance from the living eyes, scaled so that nearly all are within 1."""
-    mean = features.mean(0)
-    variances, axes = np.linalg.eigh(np.cov(features, rowvar=False))
-    variances, axes = variances[-_MAX_NOVELTY_ROWS:], axes[:, -_MAX_NOVELTY_ROWS:]
-    # The floor keeps int8 rounding from counting along axes where living eyes hardly vary.
-    whitening = axes.T / np.sqrt(variances + 0.05 * variances.mean() + 1e-9)[:, None]
-    distances = np.linalg.norm((features - mean) @ whitening.T, axis=1)
-    whitening /= np.quantile(distances, _NOVELTY_QUANTILE) + 1e-9
-    return _linear(whitening, -whitening @ mean)
+    for layer, stored in ((network.classes, head), (network.view, head.view)):
+        if stored:
+            layer.weight.data[:] = torch.tensor(stored.weights[: layer.out_features])
+            layer.bias.data[:] = torch.tensor(stored.bias[: layer.out_features])
 
 
 def _linear(weights: NDArray[Any], bias: NDArray[Any]) -> Linear:

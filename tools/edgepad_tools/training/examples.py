@@ -5,39 +5,45 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from edgepad.classifier import View
 from edgepad.crop import crop_into
 from edgepad.decision import Iris
 from edgepad.images import Grey
-from edgepad.model import VIEW_FIELDS, Crop, Input
+from edgepad.model import Crop, Input
 from edgepad_tools.eyes import EyeImage
 from edgepad_tools.labelled import Sample
-from edgepad_tools.simulate import PATCH_REACH, draw
+from edgepad_tools.simulate import draw
 from edgepad_tools.simulate.camera import Damage, photograph, to_pixels
 from edgepad_tools.training.loop import prefetch
 from edgepad_tools.training.sampling import Balanced
+from edgepad_tools.training.viewpoints import any_grey
 
 # The hardest kinds get the most examples.
-SHARES = {"live": 0.42, "print": 0.1, "textured-lens": 0.19, "display": 0.04}
-SHARES |= {"artificial-eye": 0.06, "cadaver": 0.14, "unknown": 0.05}
+SHARES = {"live": 0.48, "print": 0.12, "textured-lens": 0.17, "display": 0.03}
+SHARES |= {"artificial-eye": 0.04, "cadaver": 0.135, "unknown": 0.025}
 CLASSES = tuple(SHARES)
 
 _CHUNK = 128
+_MIN_REACH = 1.45
 # A scene costs more to draw than to photograph, so each is photographed this many times.
 _PHOTOGRAPHS = 2
-_HARSH_SHARE = 0.22
-_UNTOUCHED_SHARE = 0.1
+_HARSH_SHARE = 0.2
+_UNTOUCHED_SHARE = 0.14
+# An attack drawn on less of an iris than this would not show, and narrow eyes would get its blame.
+_MIN_AREA_FOR_ATTACKS = 0.45
 
 
 class TrainingCrops(NamedTuple):
     crops: NDArray[np.uint8]
     # Indices into CLASSES.
     labels: NDArray[np.int64]
-    # Values of VIEW_FIELDS; NaN where unknown.
+    # Blur and noise; NaN where unknown.
     views: NDArray[np.float32]
     # Indices of the eyes that they were drawn from.
     sources: NDArray[np.int64]
@@ -59,10 +65,12 @@ class ExampleMaker:
         crop: Crop,
     ) -> None:
         self._eyes, self._spec, self._crop = eyes, spec, crop
-        self._reach = None if crop.region == "frame" else max(PATCH_REACH, crop.radii + 0.2)
+        self._reach = None if crop.region == "frame" else max(crop.radii + 0.2, _MIN_REACH)
         live = [index for index, (sample, _) in enumerate(eyes) if sample.is_live]
         real = [index for index, (sample, _) in enumerate(eyes) if not sample.is_live]
         self._live = live, Balanced([eyes[index][0].sensor for index in live])
+        bare = [i for i in live if not eyes[i][1].lids.usable_area < _MIN_AREA_FOR_ATTACKS] or live
+        self._bare = bare, Balanced([eyes[index][0].sensor for index in bare])
         self._real = real, Balanced([eyes[index][0].attack for index in real])
         attacks = {kind: SHARES[kind] for kind in simulated}
         if real:
@@ -78,7 +86,7 @@ class ExampleMaker:
         examples = TrainingCrops(
             np.empty((total, self._spec.height, self._spec.width), np.uint8),
             np.empty(total, np.int64),
-            np.empty((total, len(VIEW_FIELDS)), np.float32),
+            np.empty((total, len(View._fields)), np.float32),
             np.empty(total, np.int64),
         )
         made = tqdm(
@@ -97,7 +105,7 @@ class ExampleMaker:
         rng, rows = np.random.default_rng((seed, index)), []
         for _ in range(_CHUNK // _PHOTOGRAPHS):
             kind = rng.choice(list(self._shares), p=list(self._shares.values()))
-            indices, balanced = self._real if kind == "real" else self._live
+            indices, balanced = {"real": self._real, "live": self._live}.get(kind, self._bare)
             source = indices[balanced.draw(rng)]
             sample, eye = self._eyes[source]
             untouched = rng.random() < _UNTOUCHED_SHARE
@@ -108,26 +116,29 @@ class ExampleMaker:
                     pixels, damage = to_pixels(canvas.image), Damage.of_focused(canvas)
                 else:
                     pixels, damage = photograph(canvas, canvas.chance(_HARSH_SHARE))
-                crop, offset = self._cut(pixels, canvas.iris, rng)
+                crop = self._cut(pixels, canvas.iris, rng)
                 # Other attacks bring blur and grain of their own, so their damage is unknown.
                 known = damage if kind in ("live", "textured-lens") else (math.nan, math.nan)
-                view = np.array([*known, *offset], np.float32)
-                rows.append((crop, label, view, source))
+                rows.append((crop, label, np.array(known, np.float32), source))
         return [np.array(column) for column in zip(*rows, strict=True)]
 
-    def _cut(self, pixels: Grey, iris: Iris, rng: Generator) -> tuple[Grey, list[float]]:
+    def _cut(self, pixels: Grey, iris: Iris, rng: Generator) -> Grey:
         """Crop as if the locator were a little off, and sometimes the frame's edge were near."""
         x, y, r = iris
-        if rng.random() < 0.2:
-            left, top, right, bottom = (r * rng.uniform(0.75, 1.5, 4)).astype(int).tolist()
+        if rng.random() < 0.25:
+            margins = rng.uniform(*((1.0, 1.3) if rng.random() < 0.5 else (0.7, 1.9)), 4)
+            left, top, right, bottom = (r * margins).astype(int).tolist()
             left, top = max(int(x) - left, 0), max(int(y) - top, 0)
             pixels = pixels[top : int(y) + bottom, left : int(x) + right]
             x, y = x - left, y - top
-        offset = rng.normal(0, 0.04, 2)
-        r *= math.exp(rng.normal(0, 0.045 if rng.random() < 0.85 else 0.1))
+            if rng.random() < 0.3:
+                bordered = cv2.copyMakeBorder(pixels, 2, 2, 2, 2, 0, value=(any_grey(rng),))
+                pixels, x, y = np.asarray(bordered, np.uint8), x + 2, y + 2
+        across, down = rng.normal(0, 0.035, 2).tolist()
+        r *= math.exp(rng.normal(0, 0.04 if rng.random() < 0.85 else 0.09))
         crop = np.empty((self._spec.height, self._spec.width), np.uint8)
-        crop_into(crop, pixels, Iris(x - r * offset[0], y - r * offset[1], r), self._crop)
-        return crop, offset.tolist()
+        crop_into(crop, pixels, Iris(x + r * across, y + r * down, r), self._crop)
+        return crop
 
 
 def class_of(sample: Sample) -> int:

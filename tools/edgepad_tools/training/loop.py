@@ -1,4 +1,4 @@
-"""The one training loop, shared by the locator, the classifier and the compared methods."""
+"""The one training loop, shared by every network and the compared methods."""
 
 import io
 import math
@@ -22,6 +22,8 @@ Batches = Callable[[int], Sequence[NDArray[Any]]]
 Loss = Callable[..., torch.Tensor]
 
 _CHECKPOINT_SECONDS = 60
+_AVERAGE_EVERY = 8
+_AVERAGED_SHARE = 0.1
 
 
 def one_cycle(progress: float) -> float:
@@ -36,6 +38,8 @@ def fit(
     steps: int,
     *,
     schedule: Callable[[float], float] = lambda _: 1.0,
+    stop: int | None = None,
+    averaged: torch.nn.Module | None = None,
     cpu_seconds: float = math.inf,
     workers: int = 0,
     checkpoint: Path | None = None,
@@ -45,21 +49,24 @@ def fit(
 
     `schedule` maps progress, 0 to 1, to a factor on the learning rate. The network is left on
     the CPU, ready to evaluate. Training resumes from `checkpoint` if that file exists.
+    It pauses at step `stop`. `averaged`, a twin of the network, follows its mean over late steps.
     """
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network.to(device, memory_format=torch.channels_last).train()
-    rates = [group["lr"] for group in optimizer.param_groups]
-    done = _resume(checkpoint, network, optimizer)
+    rates = [group.setdefault("initial_lr", group["lr"]) for group in optimizer.param_groups]
+    parts = {"network": network, "optimizer": optimizer}
+    parts |= {"averaged": averaged.to(device)} if averaged else {}
+    done, stop = _resume(checkpoint, parts), steps if stop is None else stop
     started, saved = time.process_time(), time.monotonic()
     bar = tqdm(desc=name, total=steps, initial=done, disable=None, unit="step")
     with bar, _depthwise_in_float32(network):
-        for batch in prefetch(batches, range(done, steps), workers):
+        for batch in prefetch(batches, range(done, stop), workers):
             progress = max(done / steps, (time.process_time() - started) / cpu_seconds)
             if progress >= 1:
                 break
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * schedule(progress)
-            with torch.autocast(device, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
+            with fast_precision(device):
                 value = loss(network, *(tensor.to(device) for tensor in batch))
             if not value.isfinite():
                 raise EdgepadError(f"{name} diverged at step {done}; try another --seed")
@@ -67,10 +74,12 @@ def fit(
             value.backward()
             optimizer.step()
             done += 1
+            if averaged and (done % _AVERAGE_EVERY == 0 or done == steps):
+                _follow(averaged, network, min(_AVERAGE_EVERY / (_AVERAGED_SHARE * done), 1))
             bar.set_postfix(loss=value.item(), refresh=False)
             bar.update()
-            if checkpoint and (done == steps or time.monotonic() > saved + _CHECKPOINT_SECONDS):
-                _save(checkpoint, done, network, optimizer)
+            if checkpoint and (done == stop or time.monotonic() > saved + _CHECKPOINT_SECONDS):
+                _save(checkpoint, done, parts)
                 saved = time.monotonic()
     network.to("cpu", memory_format=torch.contiguous_format).eval()
     return done
@@ -108,25 +117,33 @@ def _depthwise_in_float32(network: torch.nn.Module) -> Iterator[None]:
             del layer.forward
 
 
+def fast_precision(device: str) -> torch.autocast:
+    return torch.autocast(device, torch.bfloat16, enabled=_has_fast_bfloat16(device))
+
+
 def _has_fast_bfloat16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def _resume(path: Path | None, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> int:
+@torch.no_grad()
+def _follow(averaged: torch.nn.Module, network: torch.nn.Module, share: float) -> None:
+    pairs = zip(averaged.state_dict().values(), network.state_dict().values(), strict=True)
+    for mean, latest in pairs:
+        mean.copy_(mean.lerp(latest, share) if mean.is_floating_point() else latest)
+
+
+def _resume(path: Path | None, parts: dict[str, Any]) -> int:
     if path is None or not path.exists():
         return 0
     state = torch.load(path, map_location="cpu", weights_only=True)
-    network.load_state_dict(state["network"])
-    optimizer.load_state_dict(state["optimizer"])
+    for name, part in parts.items():
+        part.load_state_dict(state[name])
     return state["step"]
 
 
-def _save(
-    path: Path, step: int, network: torch.nn.Module, optimizer: torch.optim.Optimizer
-) -> None:
+def _save(path: Path, step: int, parts: dict[str, Any]) -> None:
     content = io.BytesIO()
-    state = {"step": step, "network": network.state_dict(), "optimizer": optimizer.state_dict()}
-    torch.save(state, content)
+    torch.save({"step": step} | {name: part.state_dict() for name, part in parts.items()}, content)
     write_atomically(path, content.getvalue())

@@ -1,4 +1,4 @@
-"""The locator and the classifier, in torch."""
+"""The locator, the inspector and the classifier, in torch."""
 
 from typing import Any
 
@@ -7,14 +7,17 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from edgepad.classifier import View
 from edgepad.errors import ModelError
-from edgepad.locator import CELL_FIELDS
-from edgepad.model import VIEW_FIELDS, Crop, Input, ModelFolder
+from edgepad.inspector import FIELD_UNITS
+from edgepad.model import Crop, Input, ModelFolder
+from edgepad.scanner import CELL_FIELDS
 from edgepad_tools.packaging.tensors import input_shape
 
 IRIS_MOBILENET = "edgepad-mobilenetv4"
-# Both networks take pixels as they are: the batch norm after the first convolution scales them.
+# All three take pixels as they are: the batch norm after the first convolution scales them.
 LOCATOR_INPUT = Input(128, 96, (0.0,), (1.0,))
+INSPECTOR_INPUT = Input(80, 80, (0.0,), (1.0,))
 CLASSIFIER_INPUT = Input(112, 112, (0.0,), (1.0,))
 IMAGENET_INPUT = Input(224, 224, (123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 CLASSIFIER_CROP = Crop("iris", 1.25, 0, "linear", level=90.0)
@@ -53,6 +56,33 @@ class LocatorNetwork(nn.Module):
         return (cells if self.training else cells.clamp(-2, 2)).permute(0, 2, 3, 1)
 
 
+class InspectorNetwork(nn.Module):
+    """It ends in a dense layer, not in pooling: where things are is what it is asked."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            _convolution(1, 32, 4, 4),
+            _convolution(32, 48, stride=2),
+            _convolution(48, 48),
+            _convolution(48, 64, stride=2),
+            _convolution(64, 64),
+            _convolution(64, 64, stride=2),
+            nn.Conv2d(64, 128, 3, bias=False),
+            nn.BatchNorm2d(128),
+            nn.ReLU(inplace=True),
+        )
+        self.fields = nn.Conv2d(128, len(FIELD_UNITS), 1)
+        nn.init.zeros_(self.fields.weight)
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        maps = self.layers(pixels)
+        # bfloat16 is too coarse for a radius.
+        with torch.autocast(pixels.device.type, enabled=False):
+            fields = self.fields(maps.float())
+        return (fields if self.training else fields.clamp(-2, 2)).flatten(1)
+
+
 class IrisMobileNet(nn.Module):
     """MobileNetV4-Conv-Small down to stride 16. Texture needs neither its depth nor its head."""
 
@@ -76,7 +106,7 @@ class HeadedClassifier(nn.Module):
         features = body.eval()(torch.zeros(*input_shape(spec))).shape[1]
         self.body = body
         self.classes = nn.Linear(features, classes)
-        self.view = nn.Linear(features, len(VIEW_FIELDS))
+        self.view = nn.Linear(features, len(View._fields))
 
 
 def create_network(architecture: str, spec: Input, outputs: int, pretrained: bool = False) -> Any:

@@ -1,0 +1,135 @@
+"""Fits the quality gates on validation eyes, damaged in every way and to every degree."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from sklearn.isotonic import IsotonicRegression
+from tqdm import tqdm
+
+from edgepad.backends import Runtime
+from edgepad.decision import ATTACK_KINDS, Reason
+from edgepad.images import Grey
+from edgepad.model import Gates, ModelFolder
+from edgepad.pipeline import Pipeline
+from edgepad.quality import Quality, faults_of
+from edgepad_tools.simulate import simulate
+from edgepad_tools.simulate.harms import HARMS
+from edgepad_tools.training.footage import Eyes
+from edgepad_tools.training.locator import MIN_SCANNED_RADIUS
+
+# No fit goes past these: an iris beyond them is of no use to a matcher, or was never learnt.
+LOOSEST = Gates(
+    min_presence=0.5,
+    min_radius=35,
+    min_in_frame=0.5,
+    min_brightness=10,
+    max_brightness=235,
+    min_usable_area=0.4,
+    max_blur=1.25,
+    max_noise=1.25,
+    min_sharpness=0.1,
+    max_clipped=0.3,
+    max_haze=0.65,
+    max_gaze=0.4,
+    max_tilt=0.6,
+    max_paint=0.5,
+    min_scanned_radius=MIN_SCANNED_RADIUS,
+    accuse_from={},
+)
+_FITTED = (
+    *("min_brightness", "max_brightness", "max_clipped", "max_haze", "max_blur", "max_noise"),
+    *("max_gaze", "max_tilt", "min_usable_area"),
+)
+# Faults that an attack brings with it, and that the harms reproduce.
+_SURMOUNTABLE = (Reason.TOO_BRIGHT, Reason.HAZY, Reason.BLURRED, Reason.NOISY, Reason.TORN)
+# A gate closes where this share of the verdicts, live or attack, goes wrong.
+_ERRORS_AT_A_GATE = 0.05
+# But it lets this share of undamaged living eyes through, with this much to spare.
+_LIVING_PASSED, _SPARE = 0.997, 1.1
+_MAX_EYES = 400
+_MIN_TRIALS = 100
+_ACCUSING_SCORES = 0.9, 0.997
+
+
+class Trial(NamedTuple):
+    quality: Quality
+    score: float
+    is_live: bool
+    is_harmed: bool
+
+
+def fit_gates(model: ModelFolder, runtime: Runtime, eyes: Eyes) -> Gates:
+    trials = list(_trials(Pipeline(model, runtime), eyes, model.spec.threshold))
+    return gates_from(trials, model.spec.gates, model.spec.threshold)
+
+
+def gates_from(trials: Sequence[Trial], loosest: Gates, threshold: float) -> Gates:
+    usable = [trial for trial in trials if not faults_of(trial.quality, loosest)]
+    if len(usable) < _MIN_TRIALS:
+        return loosest
+    limits = {gate: _limit(gate, usable, loosest, threshold) for gate in _FITTED}
+    gates = replace(loosest, **limits)
+    return replace(gates, accuse_from=_accusing_scores(trials, gates))
+
+
+def _limit(gate: str, trials: Sequence[Trial], loosest: Gates, threshold: float) -> float:
+    side, _, measure = gate.partition("_")
+    sign = 1 if side == "max" else -1
+    badness = np.array([sign * getattr(trial.quality, measure) for trial in trials])
+    is_live = np.array([trial.is_live for trial in trials])
+    is_wrong = is_live == np.array([trial.score >= threshold for trial in trials])
+    limit = outermost = sign * getattr(loosest, gate)
+    for rows in (is_live, ~is_live):
+        if rows.any():
+            errors = IsotonicRegression().fit_transform(badness[rows], is_wrong[rows].astype(float))
+            limit = badness[rows][errors > _ERRORS_AT_A_GATE].min(initial=limit)
+    living = badness[is_live & ~np.array([trial.is_harmed for trial in trials])]
+    needed = np.quantile(living, _LIVING_PASSED) if len(living) else outermost
+    return float(f"{sign * min(max(limit, needed * _SPARE**sign), outermost):.3g}")
+
+
+def _accusing_scores(trials: Sequence[Trial], gates: Gates) -> dict[Reason, float]:
+    """For each fault, a score that no living eye with that fault reached."""
+    scores: dict[Reason, list[float]] = {reason: [] for reason in _SURMOUNTABLE}
+    for trial in trials:
+        faults = faults_of(trial.quality, gates)
+        if trial.is_live and set(faults) <= scores.keys():
+            for fault in set(faults):
+                scores[fault].append(trial.score)
+    lowest, highest = _ACCUSING_SCORES
+    return {
+        fault: max(round(max(seen) + 0.001, 3), lowest)
+        for fault, seen in scores.items()
+        if len(seen) >= _MIN_TRIALS and max(seen) < highest
+    }
+
+
+def _trials(pipeline: Pipeline, eyes: Eyes, threshold: float) -> Iterator[Trial]:
+    """Only frames that are right as they are get harmed, so that every error is the harm's."""
+
+    def trial(pixels: Grey, is_live: bool, is_harmed: bool) -> Trial | None:
+        if not (eye := pipeline.locator.locate(pixels)):
+            return None
+        reading, quality = pipeline.examine(pixels, eye, {})
+        return Trial(
+            quality, pipeline.reconsider(pixels, eye, reading, {}).score, is_live, is_harmed
+        )
+
+    rng, stride = np.random.default_rng(0), -(-len(eyes) // _MAX_EYES)
+    for index, (sample, eye) in enumerate(tqdm(eyes, "fitting gates", disable=None)):
+        frames = [(eye, sample.is_live)]
+        if sample.is_live and index % stride == 0:
+            kind = ATTACK_KINDS[index // stride % len(ATTACK_KINDS)]
+            frames.append((simulate(eye, kind, rng, whole_frame=True, camera=False), False))
+        for frame, is_live in frames:
+            if not (clean := trial(frame.pixels, is_live, False)):
+                continue
+            yield clean
+            if index % stride or (clean.score < threshold) != is_live:
+                continue
+            for harm in HARMS.values():
+                harmed = harm.apply(frame.pixels, frame.iris, rng.choice(harm.strengths), rng)
+                if found := trial(harmed, is_live, True):
+                    yield found
