@@ -1,25 +1,20 @@
 """Turns arrays, encoded bytes and files into 8-bit grey pixels."""
 
-import io
 import os
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from edgepad.errors import ImageError
+from edgepad.formats.containers import read_parts, split
+from edgepad.formats.limits import Budget, check_count, check_size
 
 Grey = NDArray[np.uint8]
 ImageLike = NDArray[Any] | bytes | bytearray | memoryview | str | os.PathLike[str]
 
-MAX_PIXELS = 40_000_000
-IMAGE_SUFFIXES = frozenset(
-    {".png", ".bmp", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff"}
-    | {".pgm", ".ppm", ".pnm", ".jp2", ".j2k", ".j2c", ".jpf", ".jpx"}
-)
-IMAGE_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "JPEG2000")
-_PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "I;16", "I;16B", "I;16L", "F")
 # Mean channel spread as a share of brightness. JPEG chroma noise on grey frames stays near 0.02.
 _COLOUR_SPREAD = 0.08
 
@@ -30,16 +25,46 @@ class Picture(NamedTuple):
 
 
 def read_picture(image: ImageLike, bit_depth: int | None = None) -> Picture:
-    """Raises `ImageError` for anything that is not a readable frame."""
-    return to_grey(image if isinstance(image, np.ndarray) else _decode(image), bit_depth)
-
-
-def check_size(width: int, height: int) -> None:
-    if not 0 < width * height <= MAX_PIXELS:
+    """Raises `ImageError` for anything that is not one readable frame."""
+    pictures = read_pictures(image, bit_depth)
+    first = next(pictures)
+    if next(pictures, None) is not None:
         raise ImageError(
-            f"the frame is {width}x{height}; it must have 1 to {MAX_PIXELS:,} pixels: "
-            "crop it to the eye or scale it down"
+            "the file holds several images, as a multi-page TIFF, an animation or a record of "
+            "both eyes does; save each as a file of its own"
         )
+    return first
+
+
+def read_pictures(
+    image: ImageLike, bit_depth: int | None = None, budget: Budget | None = None
+) -> Iterator[Picture]:
+    """Every image of a file, one in memory at a time; at least one, within `formats.limits`.
+
+    Raises `ImageError` on reaching one that is damaged or past a limit, so nothing is known of
+    the file until all have been taken.
+    """
+    if isinstance(image, np.ndarray):
+        yield to_grey(image, bit_depth)
+        return
+    if isinstance(image, str | os.PathLike):
+        parts = read_parts(os.fsdecode(image))
+    elif isinstance(image, bytes | bytearray | memoryview):
+        parts = split(bytes(image))
+    else:
+        raise ImageError(f"got {type(image).__name__}; give a numpy array, encoded bytes or a path")
+    # Imported here: callers that pass arrays never pay for Pillow.
+    from edgepad.formats.encoded import decode_pages
+
+    budget = budget or Budget()
+    pages = (
+        page
+        for part in parts
+        for page in (decode_pages(part.image, budget) if isinstance(part.image, bytes) else [part])
+    )
+    for count, page in enumerate(pages, 1):
+        check_count(count)
+        yield to_grey(cast(NDArray[Any], page.image), page.bits_in_use(bit_depth))
 
 
 def to_grey(array: NDArray[Any], bit_depth: int | None = None) -> Picture:
@@ -68,8 +93,7 @@ def _to_8_bits(array: NDArray[Any], bit_depth: int | None) -> Grey:
     if array.dtype.kind not in "ui":
         raise ImageError(f"the pixels are {array.dtype}; convert them to uint8 or uint16")
     peak = int(array.max())
-    # Read as 16-bit, a frame that peaks under 4096 would be black, so it must be shallower.
-    bits = bit_depth or next((bits for bits in (8, 10, 12) if peak < 1 << bits), 16)
+    bits = bit_depth or _guess_depth(array, peak)
     if peak >> bits or (array.dtype.kind == "i" and array.min() < 0):
         raise ImageError(
             f"the pixels run from {array.min()} to {peak}, which {bits} bits cannot hold; "
@@ -78,26 +102,10 @@ def _to_8_bits(array: NDArray[Any], bit_depth: int | None) -> Grey:
     return np.ascontiguousarray(array >> (bits - 8), dtype=np.uint8)
 
 
-def _decode(image: ImageLike) -> NDArray[Any]:
-    # Imported here: callers that pass arrays never pay for it.
-    from PIL import Image, ImageOps, UnidentifiedImageError
-
-    if not isinstance(image, bytes | bytearray | memoryview | str | os.PathLike):
-        raise ImageError(f"got {type(image).__name__}; give a numpy array, encoded bytes or a path")
-    source = image if isinstance(image, str | os.PathLike) else io.BytesIO(image)
-    try:
-        with Image.open(source, formats=IMAGE_FORMATS) as opened:
-            check_size(*opened.size)
-            ImageOps.exif_transpose(opened, in_place=True)
-            return np.asarray(opened if opened.mode in _PLAIN_MODES else opened.convert("RGB"))
-    except ImageError:
-        raise
-    except UnidentifiedImageError:
-        raise ImageError(
-            "not a PNG, BMP, JPEG, TIFF, PGM or JPEG 2000 image; save it as one of those"
-        ) from None
-    except Image.DecompressionBombError:
-        raise ImageError(f"the frame has over {MAX_PIXELS:,} pixels; scale it down") from None
-    except Exception as error:  # Pillow's decoders raise many types on damaged files.
-        cause = getattr(error, "strerror", None) or error
-        raise ImageError(f"cannot read the image ({cause}); check or copy it again") from error
+def _guess_depth(array: NDArray[Any], peak: int) -> int:
+    """A lit eye has a glint, so the peak tells the depth; but not if 8 bits were widened to 16."""
+    if 256 < peak < 1 << 14:
+        for factor in (256, 257):
+            if peak % factor == 0 and not (array % factor).any():
+                return 16
+    return next((bits for bits in (8, 10, 12, 14) if peak < 1 << bits), 16)

@@ -13,8 +13,8 @@ from edgepad import Frame
 from edgepad.cameras import Capture, Captures, Fault, FaultKind
 from edgepad.cameras.hygiene import decode
 from edgepad.cameras.options import Seconds
-from edgepad.cameras.recordings import RAW_SHAPE
 from edgepad.errors import ImageError
+from edgepad.formats.containers import RAW_SHAPE
 from edgepad.images import Grey
 from edgepad_drivers.pushed import MAX_IMAGES, ReceiverOptions
 from edgepad_drivers.watch import Folder, FolderOptions

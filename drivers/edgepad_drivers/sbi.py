@@ -7,8 +7,9 @@ import select
 import time
 import uuid
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -28,9 +29,13 @@ PORTS = range(4501, 4601)
 MAX_REPLY_BYTES = 16 << 20
 
 _ANSWER_S = 1.0
+# What MOSIP's own client allows.
+_DISCOVERY_S = 5.0
+_PORTS_AT_ONCE = 16
 _TICK_S = 0.25
 _BOTH_EYES = 3
-_NOBODY_THERE = (101, 111)
+# No eye seen, and busy: by the specification, then as MOSIP's reference device reports them.
+_NOBODY_THERE = (101, 111, 701, 703)
 _SIDES: dict[str, Eye] = {"left": "left", "right": "right"}
 
 
@@ -82,7 +87,9 @@ class Sbi:
             yield None
             asked_at, transaction = time.monotonic(), str(uuid.uuid4())
             request = self._request(device, transaction)
-            body = yield from _call(port, "RCAPTURE", "/capture", request, self.capture_timeout)
+            body = yield from _call(
+                port, "RCAPTURE", "/capture", request, self.capture_timeout + _ANSWER_S
+            )
             try:
                 frames = tuple(read_reply(body, transaction, key))
             except ImageError as error:
@@ -94,8 +101,11 @@ class Sbi:
     def _find(self) -> tuple[int, _Device]:
         ports = [self.port] if self.port else PORTS
         unusable = None
-        for port in ports:
-            for device in _devices(port):
+        # Together, so that programs which listen in the range and never answer cost one wait.
+        pool = ThreadPoolExecutor(_PORTS_AT_ONCE)
+        try:
+            answers = zip(ports, pool.map(_devices, ports), strict=True)
+            for port, device in ((port, each) for port, devices in answers for each in devices):
                 if self.device_id is not None and str(device.device_id) != str(self.device_id):
                     continue
                 if device.purpose == "Registration" and device.device_status in ("Ready", "Busy"):
@@ -104,27 +114,30 @@ class Sbi:
                     f"SBI device {device.device_id} is {device.device_status!r}, for "
                     f"{device.purpose!r}; plug it in and register it for Registration"
                 )
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
         where = f"port {ports[0]}" if len(ports) == 1 else f"ports {ports[0]} to {ports[-1]}"
         absent = f"no SBI iris device answers on {where}; start the vendor's service"
         raise CameraError(unusable or absent, FaultKind.ABSENT)
 
     def _request(self, device: _Device, transaction: str) -> dict[str, Any]:
         both = _BOTH_EYES in device.device_sub_id
+        # Numbers go as strings, as MOSIP's client sends them; its device refuses them bare.
         bio = {
             "type": "Iris",
-            "count": 2 if both else 1,
+            "count": "2" if both else "1",
             "bioSubType": ["Left", "Right"] if both else ["UNKNOWN"],
             "exception": [],
-            "requestedScore": 40,
-            "deviceId": device.device_id,
-            "deviceSubId": _BOTH_EYES if both else next(iter(device.device_sub_id), 0),
+            "requestedScore": "40",
+            "deviceId": str(device.device_id),
+            "deviceSubId": str(_BOTH_EYES if both else next(iter(device.device_sub_id), 0)),
             "previousHash": "",
         }
         return {
             "env": self.env,
             "purpose": "Registration",
             "specVersion": "0.9.5",
-            "timeout": round(1e3 * self.capture_timeout),
+            "timeout": str(round(1e3 * self.capture_timeout)),
             "captureTime": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
             "transactionId": transaction,
             "bio": [bio],
@@ -135,7 +148,7 @@ class Sbi:
 def _devices(port: int) -> list[_Device]:
     # Any program may be listening on a port of the range.
     with suppress(CameraError, ImageError):
-        call = _call(port, "MOSIPDISC", "/device", {"type": "Iris"}, 0)
+        call = _call(port, "MOSIPDISC", "/device", {"type": "Iris"}, _DISCOVERY_S)
         try:
             while True:
                 next(call)
@@ -148,7 +161,7 @@ def _call(
     port: int, verb: str, path: str, request: object, seconds: float
 ) -> Generator[None, None, bytes]:
     """Yields while the service is within its time; returns the body of its reply."""
-    deadline = time.monotonic() + seconds + _ANSWER_S
+    deadline = time.monotonic() + seconds
     try:
         with closing(http.client.HTTPConnection(HOST, port, timeout=_ANSWER_S)) as connection:
             headers = {"EXT": "edgepad", "Content-Type": "application/json"}
@@ -185,7 +198,10 @@ def read_reply(body: bytes, transaction: str, key: Any = None) -> Iterator[Frame
         if (biometric.hash or "").lower() != chain.hex():
             raise _refused("its hash is wrong")
         side = _SIDES.get((data.bio_sub_type or "").lower())
-        yield from (replace(frame, eye=frame.eye or side) for frame in read_record(record))
+        yield from (
+            Frame(image, "", eye or side, bit_depth=bits)
+            for image, eye, bits in read_record(record)
+        )
 
 
 def _payload(token: str, key: Any) -> bytes:

@@ -14,8 +14,9 @@ from typing import NamedTuple
 from edgepad.cameras import CameraError, Capture, Captures, Fault, FaultKind
 from edgepad.cameras.hygiene import decode
 from edgepad.cameras.options import BitDepth, Seconds
-from edgepad.cameras.recordings import Reader, holds_frames, is_video, walk
+from edgepad.cameras.recordings import Reader, walk
 from edgepad.errors import EdgepadError, ImageError
+from edgepad.formats.containers import holds_frames, is_video
 from edgepad.text import natural_key
 
 _TEMPORARY = re.compile(r"/[.~]|(~|\.(tmp|temp|part|partial|filepart|crdownload))(/|$)")

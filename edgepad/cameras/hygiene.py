@@ -7,8 +7,9 @@ from math import inf
 from time import monotonic
 
 from edgepad.cameras.camera import Capture
+from edgepad.formats.limits import Budget
 from edgepad.frame import Frame
-from edgepad.images import Grey, read_picture
+from edgepad.images import Grey, read_pictures
 
 # More than any driver's ring of buffers, which a dead camera may go on cycling through.
 _REMEMBERED = 64
@@ -21,16 +22,18 @@ _RUN_S = 1.0
 _RUN_LENGTH = 3
 
 
-def decode(capture: Capture) -> tuple[Capture, list[Grey]]:
-    """The capture with its frames decoded, and their pixels. Raises `ImageError`."""
+def decode(capture: Capture, budget: Budget | None = None) -> tuple[Capture, list[Grey]]:
+    """The capture with a decoded frame for each image, and their pixels. Raises `ImageError`."""
     frames: list[Frame] = []
     greys: list[Grey] = []
     for frame in capture.frames:
-        picture = read_picture(frame.image, frame.bit_depth)
-        greys.append(picture.pixels)
+        pictures = list(read_pictures(frame.image, frame.bit_depth, budget))
+        greys += (picture.pixels for picture in pictures)
         # A colour picture stays as it came, so that the detector refuses it.
-        keep = picture.is_colour or picture.pixels is frame.image
-        frames.append(frame if keep else replace(frame, image=picture.pixels, bit_depth=None))
+        if any(picture.is_colour or picture.pixels is frame.image for picture in pictures):
+            frames.append(frame)
+        else:
+            frames += (replace(frame, image=p.pixels, bit_depth=None) for p in pictures)
     return replace(capture, frames=tuple(frames)), greys
 
 

@@ -1,65 +1,28 @@
-"""Turns files into captures: images, raw frames, iris records and videos."""
+"""Turns folders and files into captures: images, raw frames, iris records and videos."""
 
 import os
-import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from itertools import count
 
 import cv2
 
 from edgepad.cameras.camera import Capture, Fault, FaultKind
 from edgepad.errors import EdgepadError, ImageError
-from edgepad.formats.raw import unpack_rows
-from edgepad.formats.records import MAGIC, read_record
+from edgepad.formats.containers import cannot_read, holds_frames, is_video, read_parts, suffix_of
+from edgepad.formats.limits import check_size
+from edgepad.formats.opencv import quieten
+from edgepad.formats.part import Part
 from edgepad.frame import Frame
-from edgepad.images import IMAGE_SUFFIXES, check_size
 from edgepad.text import natural_key
 
-MAX_FILE_BYTES = 256 << 20
-RAW_SHAPE = (480, 640)
-
+# Other containers state no count of frames, and OpenCV only guesses one.
 _COUNTED = frozenset({".avi", ".mp4", ".m4v", ".mov"})
-_VIDEO_SUFFIXES = _COUNTED | {".mkv", ".webm", ".mjpeg", ".mjpg"}
-_RAW_SUFFIXES = frozenset({".raw", ".gray", ".grey", ".y8"})
-_FRAME_SUFFIXES = IMAGE_SUFFIXES | _VIDEO_SUFFIXES | _RAW_SUFFIXES | {".iso", ".iir"}
-# Pictures that edgepad cannot read. They get a line that says so, rather than none.
-_OTHER_PICTURES = frozenset({".gif", ".webp", ".heic", ".heif", ".avif", ".jxl"})
-_SIGNATURES = (
-    *(b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"\0\0\0\x0cjP", b"\xff\x4f\xff\x51"),
-    *(b"P5\n", b"P5 ", b"P5\r", b"P6\n", b"P6 ", b"P6\r", b"P2\n", MAGIC),
-)
-_RAW_BYTES = (640 * 480, 2 * 640 * 480)
-_HEAD_BYTES = 512
-_ERRORS_ONLY = 2
-
-
-def suffix_of(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
-
-
-def is_video(path: str) -> bool:
-    return suffix_of(path) in _VIDEO_SUFFIXES
-
-
-def _has_signature(head: bytes) -> bool:
-    return head.startswith(_SIGNATURES) or (head.startswith(b"BM") and head[6:10] == bytes(4))
-
-
-def holds_frames(path: str) -> bool:
-    """False for a file that is plainly something else, such as a README."""
-    if os.path.basename(path).startswith("._"):  # macOS keeps a file's attributes in these.
-        return False
-    suffix = suffix_of(path)
-    if suffix in _FRAME_SUFFIXES or suffix in _OTHER_PICTURES:
-        return True
-    try:
-        with open(path, "rb") as file:
-            raw_sized = os.fstat(file.fileno()).st_size in _RAW_BYTES
-            return raw_sized or _has_signature(file.read(_HEAD_BYTES))
-    except OSError:
-        return True  # Nobody knows, so it gets a line that says why.
+# OpenCV reports a bad frame as it does the end, so only this many in a row are taken for the end.
+_MOST_BAD_FRAMES = 1000
+_PACKETS = -1
 
 
 def walk(
@@ -113,68 +76,64 @@ class Reader:
     stream: bool = False
 
     def captures(self, path: str) -> Iterator[Capture | Fault]:
-        """Never raises: a bad file is one `Fault`."""
+        """Never raises: a bad file, or a bad frame of a video, is one `Fault`."""
         try:
             if is_video(path):
-                yield from self._video(path)
+                yield from _video(path)
             else:
-                yield Capture(self.frames(_read(path), path), still=not self.stream)
-        except ImageError as error:
-            yield Fault(FaultKind.UNREADABLE, str(error), path)
-        except OSError as error:
-            message = f"cannot read it ({error.strerror}); check the path and its permissions"
-            yield Fault(FaultKind.UNREADABLE, message, path)
+                yield Capture(self.frames(read_parts(path), path), still=not self.stream)
+        except (ImageError, OSError) as error:
+            cause = error if isinstance(error, ImageError) else cannot_read(error)
+            yield Fault(FaultKind.UNREADABLE, str(cause), path)
 
-    def frames(self, content: bytes, source: str) -> tuple[Frame, ...]:
-        """Images stay encoded; the detector reports those that turn out to be damaged."""
-        if content.startswith(MAGIC):
-            return read_record(content, source)
-        suffix = suffix_of(source)
-        is_raw = suffix in _RAW_SUFFIXES or len(content) in _RAW_BYTES
-        if is_raw and suffix not in IMAGE_SUFFIXES and not _has_signature(content):
-            return (
-                Frame(unpack_rows(content, *RAW_SHAPE[::-1]), source, bit_depth=self.bit_depth),
-            )
-        return (Frame(content, source, bit_depth=self.bit_depth),)
-
-    def _video(self, path: str) -> Iterator[Capture]:
-        # Opened here: OpenCV takes some names for URLs or patterns, and crashes on non-UTF-8 ones.
-        with open(path, "rb") as file:
-            video = open_video(f"/dev/fd/{file.fileno()}" if os.name == "posix" else path)
-            try:
-                if video.isOpened():
-                    sides = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
-                    check_size(*(int(video.get(side)) for side in sides))
-                number, began = 0, time.monotonic()
-                while (pixels := video.read()[1]) is not None:
-                    number += 1
-                    at = began + video.get(cv2.CAP_PROP_POS_MSEC) / 1e3
-                    yield Capture((Frame(pixels, f"{path}#{number}", captured_at=at),))
-                if not number:
-                    raise ImageError("the video has no frame that can be read; copy it again")
-                # Other containers state no count, and OpenCV only guesses one.
-                stated = video.get(cv2.CAP_PROP_FRAME_COUNT) * (suffix_of(path) in _COUNTED)
-                if number < 0.9 * stated:
-                    raise ImageError(
-                        f"the video ends at frame {number} of {stated:.0f}; copy it again"
-                    )
-            finally:
-                video.release()
+    def frames(self, parts: Iterable[Part], source: str) -> tuple[Frame, ...]:
+        return tuple(
+            Frame(part.image, source, part.eye, bit_depth=part.bits_in_use(self.bit_depth))
+            for part in parts
+        )
 
 
-def open_video(path: str, backend: int = cv2.CAP_FFMPEG) -> cv2.VideoCapture:
-    # Their warnings would come at every retry; ours come once, and name the file.
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    logging: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 5 moved it.
-    logging.setLogLevel(_ERRORS_ONLY)
-    return cv2.VideoCapture(path, backend)
+def _video(path: str) -> Iterator[Capture | Fault]:
+    def bad_frames(after: int, before: int) -> Iterator[Fault]:
+        message = "the frame is damaged; record or copy the video again"
+        return (
+            Fault(FaultKind.UNREADABLE, message, f"{path}#{n}") for n in range(after + 1, before)
+        )
+
+    good, began = 0, time.monotonic()
+    with _opened(path) as video:
+        stated = int(video.get(cv2.CAP_PROP_FRAME_COUNT)) * (suffix_of(path) in _COUNTED)
+        for number in count(1):
+            if (pixels := video.read()[1]) is not None:
+                yield from bad_frames(good, number)
+                good, at = number, began + video.get(cv2.CAP_PROP_POS_MSEC) / 1e3
+                yield Capture((Frame(pixels, f"{path}#{number}", captured_at=at),))
+            elif number - good > _MOST_BAD_FRAMES:
+                break
+    if not good:
+        raise ImageError("the video has no frame that can be read; copy it again")
+    if good < 0.9 * stated:
+        raise ImageError(f"the video ends at frame {good} of {stated}; copy it again")
+    if good < stated and suffix_of(path) == ".avi":  # Each of its packets is a frame.
+        with _opened(path) as video:
+            video.set(cv2.CAP_PROP_FORMAT, _PACKETS)
+            yield from bad_frames(good, 1 + sum(iter(video.grab, False)))
 
 
-def _read(path: str) -> bytes:
+def open_video(path: str) -> cv2.VideoCapture:
+    quieten()
+    return cv2.VideoCapture(path, cv2.CAP_FFMPEG)
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[cv2.VideoCapture]:
+    # Opened here: OpenCV takes some names for URLs or patterns, and crashes on non-UTF-8 ones.
     with open(path, "rb") as file:
-        status = os.fstat(file.fileno())
-        if status.st_size <= MAX_FILE_BYTES:
-            content = file.read(-1 if stat.S_ISREG(status.st_mode) else MAX_FILE_BYTES + 1)
-            if len(content) <= MAX_FILE_BYTES:
-                return content
-    raise ImageError(f"the file is over {MAX_FILE_BYTES >> 20} MB; crop it or scale it down")
+        video = open_video(f"/dev/fd/{file.fileno()}" if os.name == "posix" else path)
+        try:
+            if video.isOpened():
+                sides = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT
+                check_size(*(int(video.get(side)) for side in sides))
+            yield video
+        finally:
+            video.release()

@@ -1,32 +1,31 @@
-"""`POST /v1/check`: one image in, one decision out, within fixed bounds of memory and time."""
+"""`POST /v1/check`: one file in, one decision out, within fixed bounds of memory and time."""
 
 import asyncio
-import io
 import time
 import uuid
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from threading import get_ident
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from aiohttp import web
-from PIL import Image
 
 from edgepad.cameras import Capture, Fault, FaultKind
 from edgepad.cameras.hygiene import decode
 from edgepad.cameras.recordings import Reader
 from edgepad.daemon.site import STALL_S, Site
-from edgepad.decision import Decision, Reason
+from edgepad.decision import Decision, Reason, Verdict
 from edgepad.errors import ImageError
+from edgepad.formats.containers import split
+from edgepad.formats.limits import MAX_PIXELS, Budget
 from edgepad.formats.raw import unpack_rows
 from edgepad.frame import Frame
-from edgepad.images import IMAGE_FORMATS, MAX_PIXELS
 from edgepad.web.refusal import Refusal
 from edgepad.web.uploads import Uploads, overloaded
 
-# A small file can decode to 12 bytes a pixel.
 MAX_FILE_PIXELS = 6_000_000
+MAX_DECODING_BYTES = 72_000_000
 MAX_PENDING = 64
 BODY_S = 5.0
 ANSWER_S = 10.0
@@ -72,18 +71,23 @@ class Checks:
 
     async def _decide(self, body: bytes, options: Mapping[str, int]) -> Decision:
         try:
-            frame = _frame(body, options)
-            worker = self._raw if isinstance(frame.image, np.ndarray) else self._files
-            return await asyncio.get_running_loop().run_in_executor(worker, self._check, frame)
+            frames = _frames(body, options)
+            is_raw = all(isinstance(frame.image, np.ndarray) for frame in frames)
+            worker = self._raw if is_raw else self._files
+            return await asyncio.get_running_loop().run_in_executor(worker, self._check, frames)
         except ImageError as error:
             fault = Fault(FaultKind.UNREADABLE, str(error), _SOURCE)
             return fault.to_decision(self._site.plan.detector.model)
 
-    def _check(self, frame: Frame) -> Decision:
+    def _check(self, frames: tuple[Frame, ...]) -> Decision:
+        """The least favourable of the images' decisions."""
         # Before the clock starts: a file that is slow to decode is not a hung model.
-        if not isinstance(frame.image, np.ndarray):
-            _refuse_huge(cast(bytes, frame.image))
-            frame = decode(Capture((frame,)))[0].frames[0]
+        if not all(isinstance(frame.image, np.ndarray) for frame in frames):
+            budget = Budget(MAX_FILE_PIXELS, MAX_DECODING_BYTES)
+            frames = decode(Capture(frames), budget)[0].frames
+        return max(map(self._check_frame, frames), key=_severity)
+
+    def _check_frame(self, frame: Frame) -> Decision:
         self._busy_since[get_ident()] = time.monotonic()
         try:
             return self._site.plan.detector.check(frame)
@@ -122,25 +126,15 @@ def _options(query: Any) -> dict[str, int]:
     return options
 
 
-def _frame(body: bytes, options: Mapping[str, int]) -> Frame:
+def _frames(body: bytes, options: Mapping[str, int]) -> tuple[Frame, ...]:
     depth = options.get("bit_depth")
     if "width" not in options and "height" not in options:
-        frames = Reader(depth).frames(body, _SOURCE)
-        if len(frames) > 1:
-            raise ImageError(f"the iris record has {len(frames)} images; send one a request")
-        return frames[0]
+        return Reader(depth).frames(split(body), _SOURCE)
     if "width" not in options or "height" not in options:
         raise ImageError("a raw frame needs both width and height")
-    return Frame(unpack_rows(body, options["width"], options["height"]), _SOURCE, bit_depth=depth)
+    pixels = unpack_rows(body, options["width"], options["height"])
+    return (Frame(pixels, _SOURCE, bit_depth=depth),)
 
 
-def _refuse_huge(file: bytes) -> None:
-    try:
-        width, height = Image.open(io.BytesIO(file), formats=IMAGE_FORMATS).size
-    except Exception:  # The decoder will say what is wrong with it.
-        return
-    if width * height > MAX_FILE_PIXELS:
-        raise ImageError(
-            f"the image is {width}x{height}; the daemon takes files of up to "
-            f"{MAX_FILE_PIXELS:,} pixels: crop it to the eye or scale it down"
-        )
+def _severity(decision: Decision) -> tuple[bool, bool, float]:
+    return decision.verdict is Verdict.SPOOF, not decision.is_live, decision.score or 0

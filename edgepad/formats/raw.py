@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepad.errors import ImageError
-from edgepad.images import check_size
+from edgepad.formats.limits import check_size
 
 
 def unpack_rows(

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgepad.decision import Eye
 from edgepad.errors import ImageError
-from edgepad.frame import Frame
-from edgepad.images import ImageLike, check_size
+from edgepad.formats.limits import check_count, check_size
+from edgepad.formats.part import Part
 
 MAGIC = b"IIR\0"
-MAX_IMAGES = 64
 
 _EYES: dict[int, Eye | None] = {0: None, 1: "right", 2: "left"}
 _RAW_GREY = 2
@@ -39,8 +39,8 @@ class _Fields:
         return struct.unpack(layout, self.take(struct.calcsize(layout)))
 
 
-def read_record(record: bytes, source: str = "") -> tuple[Frame, ...]:
-    """One frame for each image. Raises `ImageError` unless every length in the record is true."""
+def read_record(record: bytes) -> tuple[Part, ...]:
+    """Raises `ImageError` unless every length in the record is true."""
     fields = _Fields(record)
     if fields.take(len(MAGIC)) != MAGIC:
         raise ImageError("not an ISO 19794-6 iris record; check the file")
@@ -52,19 +52,18 @@ def read_record(record: bytes, source: str = "") -> tuple[Frame, ...]:
         )
     if length != len(record):
         raise _damaged(f"it claims {length:,} bytes and has {len(record):,}")
-    frames: list[Frame] = []
+    parts: list[Part] = []
     for eye, image, depth in _EDITIONS[version](fields):
         if eye not in _EYES:
             raise _damaged(f"{eye} is not the code of an eye")
-        if len(frames) == MAX_IMAGES:
-            raise ImageError(f"the iris record has over {MAX_IMAGES} images; split it")
-        frames.append(Frame(image, source, _EYES[eye], bit_depth=depth))
-    if fields.left or not frames:
-        raise _damaged(f"it holds {len(frames)} images and {fields.left:,} bytes more")
-    return tuple(frames)
+        parts.append(Part(image, _EYES[eye], depth))
+        check_count(len(parts))
+    if fields.left or not parts:
+        raise _damaged(f"it holds {len(parts)} images and {fields.left:,} bytes more")
+    return tuple(parts)
 
 
-_Images = Iterator[tuple[int, ImageLike, int | None]]
+_Images = Iterator[tuple[int, NDArray[Any] | bytes, int | None]]
 
 
 def _edition_2011(fields: _Fields) -> _Images:
@@ -95,7 +94,7 @@ _EDITIONS = {b"020\0": _edition_2011, b"010\0": _edition_2005, b"013\0": _editio
 
 def _image(
     data: bytes, encoding: int, width: int, height: int, depth: int
-) -> tuple[ImageLike, int | None]:
+) -> tuple[NDArray[Any] | bytes, int | None]:
     if not data:
         raise _damaged("an image is empty")
     # The editions' codes for compressed formats clash, so the decoder goes by the content.

@@ -19,8 +19,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgepad import Decision, EdgepadError, Frame, Verdict
-from edgepad.cameras import CameraError, Capture, recordings, registry
+from edgepad.cameras import CameraError, Capture, registry
 from edgepad.cli.capture import progress
+from edgepad.formats import containers
 from edgepad.images import read_picture
 from edgepad.profiler import Profiler
 from edgepad.workers import map_batches, process_pool
@@ -124,7 +125,7 @@ def test_each_bad_file_gives_one_line_and_no_noise(edgepad, folder, png, noise):
 def test_the_file_size_limit_from_both_sides(capture, folder, monkeypatch):
     path = folder("a.png") / "a.png"
     for slack, status in ((0, 0), (-1, 1)):
-        monkeypatch.setattr(recordings, "MAX_FILE_BYTES", path.stat().st_size + slack)
+        monkeypatch.setattr(containers, "MAX_FILE_BYTES", path.stat().st_size + slack)
         assert capture("--replay", path)[0] == status
 
 

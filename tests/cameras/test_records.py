@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgepad.errors import ImageError
-from edgepad.formats.records import MAX_IMAGES, read_record
+from edgepad.formats.limits import MAX_IMAGES
+from edgepad.formats.records import read_record
 from edgepad.images import read_picture
 
 editions = pytest.mark.parametrize("edition", [2005, 2011])
@@ -22,8 +23,8 @@ def pixels_of(frame):
 def test_each_eye_comes_back(record, noise, png, edition, form):
     encode = {"raw": np.asarray, "png": png, "12-bit": lambda p: p.astype(np.uint16) << 4}[form]
     images = [(1, encode(noise(1))), (2, encode(noise(2)))]
-    frames = read_record(record(images, edition, 12 if form == "12-bit" else 8), "a.iso")
-    assert [(f.source, f.eye) for f in frames] == [("a.iso", "right"), ("a.iso", "left")]
+    frames = read_record(record(images, edition, 12 if form == "12-bit" else 8))
+    assert [frame.eye for frame in frames] == ["right", "left"]
     assert all((pixels_of(f) == noise(seed)).all() for seed, f in enumerate(frames, 1))
 
 

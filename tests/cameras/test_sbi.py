@@ -1,15 +1,23 @@
-"""Every test names its own server's port; the real range is never swept."""
+"""Every test names its own server's port; the real range is never swept.
+
+The stand-in takes and refuses what the source of MOSIP's reference device does.
+"""
 
 import base64
 import hashlib
 import json
+import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from edgepad.cameras import Capture, Fault, FaultKind, FeedState
 from edgepad_drivers import sbi
+
+DISCOVERY_S = sbi._DISCOVERY_S
+TEXTS = ("deviceId", "deviceSubId", "count", "requestedScore", "previousHash")
 
 
 def base64url(content):
@@ -19,12 +27,17 @@ def base64url(content):
 class Service(BaseHTTPRequestHandler):
     def do_MOSIPDISC(self):
         assert self.request_body() == {"type": "Iris"}
+        time.sleep(self.server.discovery_s)
         self.answer([self.server.device])
 
     def do_RCAPTURE(self):
         request = self.request_body()
         self.server.requests.append(request)
-        step = self.server.script.pop(0) if self.server.script else {"error": "101"}
+        texts = [request["timeout"], *(request["bio"][0][key] for key in TEXTS)]
+        if not all(isinstance(text, str) for text in texts):
+            step = {"error": "123"}
+        else:
+            step = self.server.script.pop(0) if self.server.script else {"error": "701"}
         if step == "hang":
             self.server.over.wait()
             return
@@ -40,7 +53,7 @@ class Service(BaseHTTPRequestHandler):
             )
         if "error" in step:
             biometrics.append(
-                {"data": "", "error": {"errorCode": step["error"], "errorInfo": "why"}}
+                {"data": "", "hash": "", "error": {"errorCode": step["error"], "errorInfo": "why"}}
             )
         self.answer({"biometrics": biometrics})
 
@@ -65,6 +78,7 @@ def unsigned(data):
 def service(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Service) as server:
         server.script, server.requests, server.over = [], [], threading.Event()
+        server.discovery_s = 0
         server.device = {
             "deviceId": "2",
             "deviceStatus": "Ready",
@@ -75,6 +89,7 @@ def service(monkeypatch):
         monkeypatch.setattr(sbi, "PORTS", [server.server_port])
         monkeypatch.setattr(sbi, "_TICK_S", 0.02)
         monkeypatch.setattr(sbi, "_ANSWER_S", 30)
+        monkeypatch.setattr(sbi, "_DISCOVERY_S", 30)
         yield server
         server.over.set()
         server.shutdown()
@@ -94,7 +109,31 @@ def test_discovery_then_both_eyes(service, feeds, take, record, noise, png):
     first, second = service.requests[:2]
     assert first["transactionId"] != second["transactionId"]
     assert first["purpose"] == "Registration"
-    assert [first["bio"][0][key] for key in ("deviceId", "deviceSubId", "count")] == ["2", 3, 2]
+    assert [first["bio"][0][key] for key in TEXTS] == ["2", "3", "2", "40", ""]
+    assert first["timeout"] == "5000"
+
+
+def test_a_timeout_or_a_busy_device_is_no_fault(service, feeds, take, one_eye):
+    service.device |= {"deviceId": 2, "deviceSubId": [1]}
+    service.script += [
+        *({"error": code} for code in ("101", "111", "701", "703")),
+        {"eyes": one_eye},
+    ]
+    feed = feeds("sbi")
+    assert take(feed).frames[0].eye == "left"
+    assert feed.counts.faults == 0
+
+
+def test_discovery_outlasts_a_slow_service_and_asks_ports_together(service, monkeypatch):
+    monkeypatch.setattr(sbi, "_DISCOVERY_S", DISCOVERY_S)
+    monkeypatch.setattr(sbi, "_ANSWER_S", 1)
+    service.discovery_s = 1.3
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(sbi, "PORTS", [service.server_port, silent.getsockname()[1]])
+        assert sbi.Sbi()._find()[0] == service.server_port
+        # It was asked while the first port still thought, though that one was to be chosen.
+        silent.setblocking(False)
+        silent.accept()[0].close()
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,15 @@
-"""The fake gives buffers as OpenCV's V4L2 back end does with CAP_PROP_CONVERT_RGB off."""
+"""The stand-in answers the kernel's ioctls, in their 64-bit layout, as a UVC driver does."""
 
+import ctypes
 import errno
 import fcntl
+import mmap
 import os
+import shutil
 import struct
-import time
+import subprocess
+from collections import deque
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -14,59 +19,165 @@ from edgepad.cameras import Capture, Fault, FaultKind
 from edgepad.errors import ImageError
 from edgepad.formats.raw import unpack_rows
 from edgepad.images import read_picture
-from edgepad_drivers import v4l2
+from edgepad_drivers import v4l2, videodev
+
+REQUESTS = {
+    0x80685600: "QUERYCAP",
+    0xC0405602: "ENUM_FMT",
+    0xC0D05605: "S_FMT",
+    0xC0CC5616: "S_PARM",
+    0xC0145608: "REQBUFS",
+    0xC0585609: "QUERYBUF",
+    0xC058560F: "QBUF",
+    0xC0585611: "DQBUF",
+    0x40045612: "STREAMON",
+}
+BUFFER_BYTES = 1 << 14
+real_mmap = mmap.mmap
+
+
+def fail(number):
+    raise OSError(number, os.strerror(number))
 
 
 class Device:
-    def __init__(self, path):
-        self.path, self.opened, self.released = path, [], 0
-        self.unplugged = False
+    """Its nodes are FIFOs, which hold a byte while a frame is ready, so that `poll` works."""
 
-    def offer(self, fourcc, rows, width=64):
-        self.fourcc, self.width, self.rows = fourcc, width, rows
-        self.unread = True
+    def __init__(self, path, memory):
+        self.path, self.memory, self.opened, self.maps = path, memory, [], []
+        self.formats, self.frames = [], deque()
+        self.capabilities, self.error, self.node = 0x4000001, None, None
 
-    def connect(self, name, backend):
-        self.opened.append(name)
-        return self
+    def offer(self, fourcc, rows, others=(), flags=0, cut=0):
+        self.formats, self.stride = [*others, fourcc], rows[0].nbytes
+        data = (cv2.imencode(".jpg", rows)[1] if fourcc == "MJPG" else rows).tobytes()
+        self.frames.append((data[: len(data) - cut], flags))
+        self.wake()
 
-    def isOpened(self):
-        return True
+    def wake(self):
+        for node in self.path.parent.glob("video*"):
+            descriptor = os.open(node, os.O_RDWR)
+            os.write(descriptor, b"1")
+            os.close(descriptor)
 
-    def set(self, setting, value):
-        return setting != cv2.CAP_PROP_FOURCC or value == cv2.VideoWriter.fourcc(*self.fourcc)
+    def mmap(self, node, length, prot, offset):
+        self.maps.append(real_mmap(self.memory.fileno(), length, prot=prot, offset=offset))
+        return self.maps[-1]
 
     def ioctl(self, node, request, argument):
-        assert (request, len(argument), argument[0]) == (0xC0D05604, 208, 1)
-        fields = self.width, len(self.rows), self.fourcc.encode(), 1, self.rows[0].nbytes
-        struct.pack_into("II4sII", argument, 8, *fields)
+        if self.error:
+            fail(self.error)
+        self.node = node
+        getattr(self, REQUESTS[request])(memoryview(argument).cast("B").cast("I"))
 
-    def read(self):
-        while not (self.unread or self.unplugged):
-            time.sleep(0.005)
-        if not self.unread:
-            return False, None
-        self.unread = False
-        if self.fourcc == "MJPG":
-            return True, cv2.imencode(".jpg", self.rows)[1].reshape(1, -1)
-        shape = len(self.rows), self.width, *self.rows.shape[2:]
-        return True, self.rows.ravel()[: np.prod(shape)].reshape(shape)
+    def QUERYCAP(self, words):
+        self.opened.append(os.readlink(f"/proc/self/fd/{self.node}"))
+        self.queued, self.streaming = deque(), False
+        # The first is of the whole camera, and the second of this node.
+        words[21], words[22] = 0x84A00001, self.capabilities
 
-    def release(self):
-        self.released += 1
+    def ENUM_FMT(self, words):
+        if words[1] != 1 or words[0] >= len(self.formats):
+            fail(errno.EINVAL)
+        words[11] = cv2.VideoWriter.fourcc(*self.formats[words[0]])
+
+    def S_FMT(self, words):
+        asked = struct.pack("I", words[4]).decode()
+        self.granted = asked if asked in self.formats else self.formats[0]
+        assert words[0] == 1
+        words[2], words[3], words[6] = 64, 48, self.stride
+        words[4] = cv2.VideoWriter.fourcc(*self.granted)
+
+    def S_PARM(self, words):
+        self.fps = words[4] / words[3]
+
+    def REQBUFS(self, words):
+        assert (words[1], words[2]) == (1, 1)
+        words[0] = 2
+
+    def QUERYBUF(self, words):
+        assert (words[0] < 2, words[1], words[15]) == (True, 1, 1)
+        words[16], words[18] = words[0] * BUFFER_BYTES, BUFFER_BYTES
+
+    def QBUF(self, words):
+        assert words[0] not in self.queued
+        # From now on the camera may write to it.
+        os.pwrite(self.memory.fileno(), bytes(BUFFER_BYTES), words[0] * BUFFER_BYTES)
+        self.queued.append(words[0])
+
+    def STREAMON(self, words):
+        self.streaming = words[0] == 1
+
+    def DQBUF(self, words):
+        assert self.streaming
+        with suppress(BlockingIOError):
+            os.read(self.node, 1)
+        if self.error or not self.frames:
+            fail(self.error or errno.EAGAIN)
+        (data, words[3]), words[0] = self.frames.popleft(), self.queued.popleft()
+        words[2] = os.pwrite(self.memory.fileno(), data, words[0] * BUFFER_BYTES)
 
 
 @pytest.fixture
-def device(monkeypatch, tmp_path, feeds):
-    device = Device(tmp_path / "usb-camera-video-index0")
-    for node in ("video0", "video2"):
-        os.mkfifo(tmp_path / node)
-    device.path.symlink_to("video0")
-    monkeypatch.setattr(cv2, "VideoCapture", device.connect)
-    monkeypatch.setattr(fcntl, "ioctl", device.ioctl)
-    monkeypatch.setattr(v4l2, "_STABLE_FOLDERS", [tmp_path])
-    yield device
-    device.unplugged = True
+def device(monkeypatch, tmp_path, feeds, until):
+    with open(tmp_path / "memory", "w+b") as memory:
+        memory.truncate(2 * BUFFER_BYTES)
+        device = Device(tmp_path / "usb-camera-video-index0", memory)
+        for node in ("video0", "video2"):
+            os.mkfifo(tmp_path / node)
+        device.path.symlink_to("video0")
+        monkeypatch.setattr(mmap, "mmap", device.mmap)
+        monkeypatch.setattr(fcntl, "ioctl", device.ioctl)
+        monkeypatch.setattr(v4l2, "_STABLE_FOLDERS", [tmp_path])
+        monkeypatch.setattr(v4l2, "_SILENCE_S", 60)
+        yield device
+        device.error = errno.ENODEV
+        device.wake()
+        until(lambda: all(memory.closed for memory in device.maps))
+
+
+def test_the_layouts_are_those_of_the_kernels_header():
+    if not shutil.which("gcc"):
+        pytest.skip("needs gcc")
+    structs = {
+        "capability": (
+            videodev._Capability,
+            {"capabilities": "capabilities", "device_caps": "device_caps"},
+        ),
+        "fmtdesc": (videodev._Description, {"fourcc": "pixelformat"}),
+        "format": (
+            videodev._Format,
+            {
+                "width": "fmt.pix.width",
+                "fourcc": "fmt.pix.pixelformat",
+                "stride": "fmt.pix.bytesperline",
+            },
+        ),
+        "streamparm": (videodev._Timing, {"numerator": "parm.capture.timeperframe.numerator"}),
+        "requestbuffers": (videodev._Request, {"memory": "memory"}),
+        "buffer": (
+            videodev._Buffer,
+            {
+                "used": "bytesused",
+                "flags": "flags",
+                "memory": "memory",
+                "place": "m",
+                "length": "length",
+            },
+        ),
+    }
+    claims = [f"VIDIOC_{name} == {number}" for number, name in REQUESTS.items()]
+    claims += [f"V4L2_BUF_FLAG_ERROR == {videodev._DAMAGED}"]
+    claims += [f"V4L2_CAP_VIDEO_CAPTURE_MPLANE == {videodev.CAN_CAPTURE_PLANES}"]
+    for name, (ours, fields) in structs.items():
+        claims.append(f"sizeof(struct v4l2_{name}) == {ctypes.sizeof(ours)}")
+        for field, theirs in fields.items():
+            claims.append(
+                f"offsetof(struct v4l2_{name}, {theirs}) == {getattr(ours, field).offset}"
+            )
+    source = "#include <stddef.h>\n#include <linux/videodev2.h>\n"
+    source += "".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims)
+    subprocess.run(["gcc", "-fsyntax-only", "-xc", "-"], input=source.encode(), check=True)
 
 
 @pytest.mark.parametrize(
@@ -84,15 +195,59 @@ def test_depths_and_padded_rows(device, feeds, take, noise, fourcc, bits, option
     scene = noise().astype(np.uint8 if bits == 8 else np.uint16) << (bits - 8)
     device.offer(fourcc, np.hstack([scene, noise(1, (48, padding))]))
     pixels = take(feeds("v4l2", path=device.path, **options)).frames[0].image
-    assert len(pixels) == 48 * 64 // (64 + padding)
-    assert (pixels == noise()[: len(pixels)]).all()
+    assert np.array_equal(pixels, noise())
 
 
-def test_yuyv_drops_a_tint_but_keeps_true_colour(device, feeds, take, noise):
-    device.offer("YUYV", np.dstack([noise(), np.full((48, 64), 150, np.uint8)]))
+@pytest.mark.parametrize(
+    ("best", "others"), [("Y10 ", ["MJPG"]), ("Y16 ", ["UYVY"]), ("Y12 ", ["RGB3", "YUYV"])]
+)
+def test_the_best_format_that_the_camera_has_is_taken(device, feeds, take, noise, best, others):
+    device.offer(best, noise().astype(np.uint16) << (int(best[1:]) - 8), others)
+    assert np.array_equal(take(feeds("v4l2", fps=7.5)).frames[0].image, noise())
+    assert (device.granted, device.fps) == (best, 7.5)
+
+
+@pytest.mark.parametrize("fourcc", ["GREY", "MJPG"])
+@pytest.mark.parametrize("damage", [{"flags": 0x40}, {"cut": 500}], ids=["flagged", "short"])
+def test_a_bad_frame_is_not_judged_and_does_not_end_the_stream(
+    device, feeds, take, noise, fourcc, damage
+):
+    device.offer(fourcc, noise(1), **damage)
+    feed = feeds("v4l2")
+    assert take(feed).kind is FaultKind.UNREADABLE
+    device.offer(fourcc, noise(2))
+    assert abs(take(feed).frames[0].image.astype(int) - noise(2)).mean() < 3
+    assert len(device.opened) == 1
+
+
+def test_a_camera_that_gives_only_bad_frames_is_faulty(device, feeds, take, noise):
+    for _ in range(v4l2._MOST_DAMAGED):
+        device.offer("GREY", noise(), flags=0x40)
+    feed = feeds("v4l2")
+    kinds = [take(feed).kind for _ in range(v4l2._MOST_DAMAGED)]
+    assert kinds == [FaultKind.UNREADABLE] * (v4l2._MOST_DAMAGED - 1) + [FaultKind.FAILED]
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        ({"capabilities": 0x4001000}, "is a multi-planar device"),
+        ({"capabilities": 0x4800000}, "ends in index0"),
+        ({"error": errno.EBUSY}, "close the program that uses it"),
+        ({"error": errno.ENOTTY}, "no V4L2 camera"),
+    ],
+)
+def test_a_node_that_cannot_be_used_is_explained(device, feeds, take, state, message):
+    vars(device).update(state)
+    assert message in take(feeds("v4l2")).message
+
+
+@pytest.mark.parametrize(("fourcc", "order"), [("YUYV", 1), ("UYVY", -1)])
+def test_yuv_drops_a_tint_but_keeps_true_colour(device, feeds, take, noise, fourcc, order):
+    device.offer(fourcc, np.dstack([noise(), np.full((48, 64), 150, np.uint8)][::order]))
     feed = feeds("v4l2")
     assert (take(feed).frames[0].image == noise()).all()
-    device.offer("YUYV", np.dstack([noise(1), noise(2)]))
+    device.offer(fourcc, np.dstack([noise(1), noise(2)][::order]))
     assert read_picture(take(feed).frames[0].image).is_colour
 
 
@@ -104,7 +259,7 @@ def test_mjpg(device, feeds, take, noise):
 
 def test_a_format_that_the_camera_lacks_is_named(device, feeds, take, noise):
     device.offer("GREY", noise())
-    assert "gives 'GREY', not Y16" in take(feeds("v4l2", format="Y16")).message
+    assert "offers GREY, and will not give Y16" in take(feeds("v4l2", format="Y16")).message
 
 
 def test_an_unplugged_camera_returns_under_another_number(device, feeds, take, noise, tmp_path):
@@ -112,11 +267,12 @@ def test_an_unplugged_camera_returns_under_another_number(device, feeds, take, n
     feed = feeds("v4l2", path=device.path)
     take(feed, Capture)
     device.path.unlink()
-    device.unplugged = True
+    device.error = errno.ENODEV
+    device.wake()
     assert "stopped giving frames" in take(feed).message
     assert "no device at" in take(feed).message
-    assert device.released == 1
-    device.unplugged = False
+    assert [memory.closed for memory in device.maps] == [True, True]
+    device.error = None
     device.offer("GREY", noise(2))
     device.path.symlink_to("video2")
     assert (take(feed, Capture).frames[0].image == noise(2)).all()
@@ -135,9 +291,10 @@ def test_a_denied_camera_names_device_group_and_fix(device, feeds, take, monkeyp
     def deny(*_):
         raise PermissionError(errno.EACCES, "Permission denied")
 
-    monkeypatch.setattr(os, "open", deny)
-    monkeypatch.setattr(type(device.path), "group", lambda _: group)
-    fault = take(feeds("v4l2", path=device.path), Fault)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", deny)
+        patch.setattr(type(device.path), "group", lambda _: group)
+        fault = take(feeds("v4l2", path=device.path), Fault)
     assert fault.kind is FaultKind.DENIED
     assert str(device.path) in fault.message
     assert fix in fault.message

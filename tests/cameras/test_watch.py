@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import cv2
 import numpy as np
 import pytest
 
@@ -54,6 +55,12 @@ def test_a_link_to_the_latest_file_is_no_second_capture(
     (tmp_path / "latest.png").symlink_to("1.png")
     assert take(feed).frames[0].source == str(tmp_path / name)
     assert feed.next(0.2) is None
+
+
+def test_each_page_of_a_file_is_a_frame_of_its_capture(watching, take, noise, tmp_path):
+    feed, pages = watching(), [noise(1), noise(2), noise(3)]
+    (tmp_path / "a.tif").write_bytes(cv2.imencodemulti(".tif", pages)[1].tobytes())
+    assert np.array_equal([frame.image for frame in take(feed).frames], pages)
 
 
 def test_a_burst_loses_nothing_and_keeps_its_order(watching, take, noise, png, tmp_path):

@@ -4,6 +4,7 @@ import select
 import socket
 import ssl
 import stat
+import struct
 from contextlib import ExitStack, closing
 
 import cv2
@@ -144,6 +145,25 @@ def test_a_small_file_of_many_pixels_from_both_sides(bare):
     for width, status in ((3000, 200), (3001, 422)):
         png = cv2.imencode(".png", np.zeros((2000, width), np.uint8))[1].tobytes()
         assert bare.ask("/v1/check", png).status == status
+
+
+def test_a_small_jpeg_2000_is_refused_before_it_takes_memory(bare):
+    content = bytearray(cv2.imencode(".jp2", np.zeros((64, 64, 4), np.uint16))[1])
+    size, box = content.index(b"\xff\x51") + 6, content.index(b"ihdr") + 4
+    for at in (size, size + 16, box):
+        content[at : at + 8] = struct.pack(">II", 2400, 2400)
+    assert "the limit is 72 MB" in bare.ask("/v1/check", bytes(content)).json()["error"]
+
+
+def test_a_file_of_several_images_is_live_only_if_each_is(bare, live_frame, spoof_frame):
+    nobody = np.full_like(live_frame, 110)
+    for pages, verdict in (
+        ([live_frame, live_frame], "live"),
+        ([live_frame, nobody], "undecided"),
+        ([live_frame, spoof_frame, nobody], "spoof"),
+    ):
+        body = cv2.imencodemulti(".tif", pages)[1].tobytes()
+        assert bare.ask("/v1/check", body).json()["verdict"] == verdict
 
 
 def test_slow_clients_are_refused_and_stall_nobody(bare, live_frame):

@@ -7,9 +7,10 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgepad.cameras.recordings import holds_frames, walk
+from edgepad.cameras.recordings import walk
 from edgepad.decision import ATTACK_KINDS, Iris
 from edgepad.errors import EdgepadError
+from edgepad.formats.containers import holds_frames
 from edgepad.text import natural_key
 from edgepad_tools.listed_paths import ListedPaths
 from edgepad_tools.names import first_spellings, slug

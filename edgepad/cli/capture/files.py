@@ -7,8 +7,9 @@ from itertools import chain, count, groupby
 
 from edgepad.cameras.checking import Checker, Step
 from edgepad.cameras.playback import Pace
-from edgepad.cameras.recordings import Reader, is_video
+from edgepad.cameras.recordings import Reader
 from edgepad.detector import Detector
+from edgepad.formats.containers import is_video
 
 _STREAM_FPS = 30.0
 # Each adds memory, so more must be asked for.

@@ -28,6 +28,7 @@ from edgepad import Frame
 from edgepad.cameras import CameraError, Capture, Captures, Fault, Feed, FeedState
 from edgepad.images import Grey
 from edgepad_drivers import sbi, v4l2
+from edgepad_drivers.videodev import Format
 from edgepad_tools.bench import Figure
 
 _SHAPE = (480, 640)
@@ -114,8 +115,8 @@ def _v4l2(fourcc: str, pixels: Grey) -> Callable[[], tuple[Frame, ...]]:
         "YUYV": np.dstack([pixels, np.full_like(pixels, 128)]),
     }
     buffer, depth = buffers[fourcc], 16 if fourcc == "Y16 " else None
-    granted = v4l2.Format(640, 480, fourcc, buffer[0].nbytes)
-    return lambda: (Frame(v4l2.to_image(buffer, granted), "", bit_depth=depth),)
+    granted = Format(640, 480, fourcc, buffer[0].nbytes)
+    return lambda: (Frame(v4l2.to_image(buffer.tobytes(), granted), "", bit_depth=depth),)
 
 
 def _sbi(pixels: Grey) -> Callable[[], tuple[Frame, ...]]:

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
-from edgepad.images import IMAGE_SUFFIXES, read_picture
+from edgepad.formats.containers import IMAGE_SUFFIXES
+from edgepad.images import read_picture
 from edgepad.model import ModelFolder
 from edgepad.text import for_terminal
 from edgepad_tools.charts import render
