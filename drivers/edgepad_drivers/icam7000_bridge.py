@@ -21,11 +21,11 @@ from urllib.parse import urlsplit
 TYPE_LIBRARY = "{17B14C86-FB7E-45D7-8FC7-882F677ABA14}"
 WIDTH, HEIGHT = 640, 480
 HEARTBEAT_S = 0.4
-# The pause between captures that the vendor's control is known to work with.
+# Public clients of the vendor's control pause this long before each new capture.
 REST_S = 3.0
 # Only a call shows that the camera is gone, so a capture that nobody answers is begun again.
-RESTART_S = 10.0
-RETRY_S = 1.0
+# Seldom, since the camera sees nobody in the pause.
+RESTART_S = 30.0
 
 _RECOGNISE = 2
 _EYES = {"right": 1, "left": 2, "both": 3, "either": 4}
@@ -131,7 +131,7 @@ class Bridge:
                 self._fault, self._sent_at = fault, 0.0
             with suppress(Exception):
                 self._control.Close()
-            self._wait(RETRY_S)
+            self._wait(REST_S)
         self._sender.close()
 
     def _capture(self, eyes: int, counter_measure: int) -> None:
@@ -139,17 +139,14 @@ class Bridge:
         _check("StartIrisCapture", result)
         self._fault = None
         self._wait(RESTART_S, until=lambda: self._received)
-        captured = False
         while self._received:
             at, status, images = self._received.popleft()
             if images:
                 self._sender.send({"images": images, "age_ms": 1e3 * (time.monotonic() - at)})
-                captured = True
             if status & 0xFFFFFFFF != _TIMEOUT:
                 _check("the capture", status)
         self._control.StopIrisCapture()
-        if captured:
-            self._wait(REST_S)
+        self._wait(REST_S)
 
     def _wait(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
         """Heartbeats come from this thread, so a hung COM call silences them."""

@@ -9,6 +9,7 @@ The one argument is the settings, in JSON. Each message is a line of JSON, then 
 import ctypes
 import json
 import os
+import signal
 import sys
 import threading
 import time
@@ -18,6 +19,8 @@ from typing import Any, BinaryIO
 _POLL_S = 0.06
 _STREAM_POLL_S = 0.03
 _CALL_S = 1.2
+_RECOVERY_S = 10.0
+_REBOOTS = (3, 4)
 _MAX_SIDE = 4096
 
 _USB, _UART = 1, 2
@@ -25,7 +28,7 @@ _COMPLETE, _ABORT = 3, 5
 _ORIGINAL, _RAW = 1, 2
 _CHECK_LIVENESS, _EYE_REAL = 1, 1
 _NOT_FOUND, _STREAM_OFF, _NO_FRAME, _NO_GOOD_FRAME = 2, 0x1009, 0x3005, 0x3006
-_RIGHT_BAD, _LEFT_BAD, _NOT_LIVE = 0x3007, 0x3008, 0x7001
+_RIGHT_BAD, _LEFT_BAD, _CHECK_FAILED = 0x3007, 0x3008, 0x7001
 IO_FAILED, IO_TIMEOUT, IO_INVALID = 8, 9, 10
 
 _INT, _ARRAY = POINTER(c_int), POINTER(c_void_p)
@@ -94,16 +97,23 @@ class _Session:
             while not self.stop.is_set():
                 self._capture()
         except _Failure as failure:
-            call, result = failure.args
-            self._send({"failed": call, "result": result})
-            if self._handle and result in (IO_FAILED, IO_TIMEOUT, IO_INVALID):
-                self._try("Recovery", self._settings["recovery"] or int(result != IO_INVALID))
+            self._fail(*failure.args)
         finally:
             if self._handle:
                 self._try("StopCapture")
                 self._try("ClearCapture", 0)
                 self._try("DeinitCamera")
                 self._try("CloseDevice")
+
+    def _fail(self, call: str, result: Any) -> None:
+        if not (self._handle and result in (IO_FAILED, IO_TIMEOUT, IO_INVALID)):
+            self._send({"failed": call, "result": result, "next_within": _CALL_S})
+            return
+        code = self._settings["recovery"] or int(result != IO_INVALID)
+        pause = self._settings["reboot_s"] * (code in _REBOOTS)
+        self._send({"failed": call, "result": result, "next_within": _RECOVERY_S + pause})
+        if self._try("Recovery", code) == 0:
+            self.stop.wait(pause)
 
     def _open(self) -> None:
         self._load()
@@ -184,7 +194,10 @@ class _Session:
         array, count = c_void_p(), c_int()
         options = _CHECK_LIVENESS * self._settings["liveness"]
         arguments = _ORIGINAL, _RAW, 1, byref(array), byref(count), options
-        result = self._call("GetResultImage", *arguments, allow=(*allowed, _NOT_LIVE))
+        result = self._call("GetResultImage", *arguments, allow=(*allowed, _CHECK_FAILED))
+        if result == _CHECK_FAILED:  # The check did not run, which says nothing of the eye.
+            self._send({"next_within": _CALL_S, "unchecked": True})
+            return
         if result == _NO_GOOD_FRAME or not array.value or count.value not in (1, 2):
             return
         eyes = ("right", "left") if count.value == 2 else (None,)
@@ -197,7 +210,7 @@ class _Session:
             sides_fit = 0 < entry.width <= _MAX_SIDE and 0 < entry.height <= _MAX_SIDE
             if not sides_fit or entry.length != entry.width * entry.height:
                 raise _Failure("setup", "its images make no sense; set the option layout to A or B")
-            fake = bool(options) and (result == _NOT_LIVE or entry.liveness != _EYE_REAL)
+            fake = bool(options) and entry.liveness != _EYE_REAL
             images.append({"eye": eye, "width": entry.width, "height": entry.height, "fake": fake})
             # The library owns the buffer, and may use it again at the next call.
             pixels.append(ctypes.string_at(entry.data, entry.length))
@@ -225,6 +238,8 @@ def main() -> None:
     # Whatever the library prints must not pass for a message.
     output = open(os.dup(1), "wb")  # noqa: SIM115 (it lasts as long as the process)
     os.dup2(2, 1)
+    # A supervisor may signal every process at once. This one ends with its parent, camera wiped.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     session = _Session(json.loads(sys.argv[1]), output)
 
     def end_with_parent() -> None:

@@ -33,7 +33,10 @@ _NO_ACCESS = (2, 3, 6)
 _LINK_ERRORS = (8, 9, 10)
 # Recovery codes for link errors in a row: the worker's mildest, reset pipes, cycle port, reboot.
 _RECOVERIES = (0, 1, 3, 4)
+# After the last two, the vendor's demo waits this long before it looks for the camera again.
+_REBOOT_S = 10.0
 _HEALED_S = 30.0
+_UNCHECKED = "the IriShield's liveness check failed to run (0x7001); try again, or unset liveness"
 _RESULTS = {
     2: "not found",
     3: "cannot be opened",
@@ -120,6 +123,7 @@ class IriShield:
             "port": self.port and self._checked_port(self.port),
             "layout": self.layout,
             "liveness": self.liveness,
+            "reboot_s": _REBOOT_S,
             "recovery": _RECOVERIES[min(self._link_errors, len(_RECOVERIES) - 1)],
         }
         python = self.python or sys.executable
@@ -165,8 +169,13 @@ class IriShield:
                 self._link_errors = 0
             if "failed" in message:
                 self._link_errors += message["result"] in _LINK_ERRORS
-                raise self._explain(message["failed"], message["result"])
-            yield Capture(message["frames"], still=True) if message["frames"] else None
+                error = self._explain(message["failed"], message["result"])
+                yield from _while_it_recovers(messages, error, message["next_within"])
+                raise error
+            if message.get("unchecked"):
+                yield Fault(FaultKind.UNREADABLE, _UNCHECKED)
+            else:
+                yield Capture(message["frames"], still=True) if message["frames"] else None
             deadline, is_open = monotonic() + message["next_within"], True
 
     def _explain(self, call: str, result: Any) -> CameraError:
@@ -187,6 +196,18 @@ class IriShield:
                 return CameraError("no IriShield is plugged in; connect one", FaultKind.ABSENT)
         meaning = _RESULTS.get(result, "look the code up in the IDDK manual")
         return CameraError(f"the IriShield's {call} gave {result:#x}: {meaning}")
+
+
+def _while_it_recovers(
+    messages: "queue.Queue[dict[str, Any] | None]", error: CameraError, seconds: float
+) -> Captures:
+    """Until the worker ends. Each `Fault` shows the feed that this driver has not hung."""
+    deadline = monotonic() + seconds
+    while monotonic() < deadline:
+        yield Fault(error.kind, str(error))
+        with suppress(queue.Empty):
+            if messages.get(timeout=_TICK_S) is None:
+                return
 
 
 def _relay(pipe: IO[bytes], messages: "queue.Queue[dict[str, Any] | None]") -> None:

@@ -9,17 +9,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepad.backends import Quantization
-from edgepad.errors import ModelError, missing_extra
+from edgepad.errors import EdgepadError, ModelError, missing_extra
 
 
 class LiteRtSession:
     def __init__(self, content: bytes, threads: int, delegates: Sequence[str]) -> None:
         runtime = _import_runtime()
-        self._interpreter = interpreter = runtime.Interpreter(
-            model_content=content,
-            num_threads=threads,
-            experimental_delegates=[_load_delegate(runtime, path) for path in delegates],
-        )
+        loaded = [_load_delegate(runtime, path) for path in delegates]
+        try:
+            self._interpreter = interpreter = runtime.Interpreter(
+                model_content=content, num_threads=threads, experimental_delegates=loaded
+            )
+        except (
+            SystemError,
+            ImportError,
+        ) as error:  # How a module that was built for numpy 1 fails.
+            raise EdgepadError(
+                f"the TensorFlow Lite runtime does not work with numpy {np.__version__}; "
+                "run pip install 'numpy<2', or install ai-edge-litert in place of tflite-runtime"
+            ) from error
         interpreter.allocate_tensors()
         inputs = interpreter.get_input_details()
         if len(inputs) != 1:

@@ -3,12 +3,14 @@
    Each capture takes one letter from the file that IDDK_SCRIPT names:
    1 one eye       2 two eyes       L right eye unqualified   N left eye's data is NULL
    F left is fake  A abort          U link error              H hang     C crash
+   E the liveness check fails to run
    Calls are appended to IDDK_LOG. On a UART, the pixels are read from the port. */
 #include <fcntl.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define W 64
@@ -36,10 +38,16 @@ static u8 pixels[2][W * H];
 static Image images[3];
 static int uart = -1, step, camera, capturing;
 
-static void note(const char *call, int value) {
+static void note(const char *call, long value) {
     FILE *log = fopen(getenv("IDDK_LOG"), "a");
-    fprintf(log, "%s %d\n", call, value);
+    fprintf(log, "%s %ld\n", call, value);
     fclose(log);
+}
+
+static long now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 /* The place in the script is counted from the log, so that it outlasts this process. */
@@ -71,7 +79,7 @@ int Iddk_OpenDevice(const char *name, void **handle) {
     if (config.link == 2 && (uart = open(name, O_RDWR | O_NOCTTY)) < 0) return 3;
     NEED(config.link == 2 || (config.link == 1 && !strcmp(name, "IriShield")));
     *handle = HANDLE;
-    note("pid", getpid());
+    note("pid", getpid()), note("opened", now_ms());
     return 0;
 }
 
@@ -128,15 +136,26 @@ int Iddk_GetResultImage(void *handle, int kind, int format, u8 quality, Image **
     for (int eye = 0; eye < 2; eye++) {
         images[eye] = (Image){1, 2, W, H, eye && step == 'N' ? NULL : pixels[eye], W * H};
 #ifdef IMAGE_B
-        images[eye].liveness = options & 1 && !(eye && step == 'F');
+        images[eye].liveness = options & 1 && !(eye && step == 'F') && step != 'E';
 #endif
     }
     *out = images, *count = step == '1' ? 1 : 2;
-    return step == 'L' ? 0x3007 : 0;
+    return step == 'E' ? 0x7001 : step == 'L' ? 0x3007 : 0;
 }
 
-int Iddk_ClearCapture(void *handle, int eye) { memset(pixels, 0, sizeof pixels); return 0; }
+int Iddk_ClearCapture(void *handle, int eye) {
+    memset(pixels, 0, sizeof pixels), note("clear", eye);
+    return 0;
+}
+
 int Iddk_StopCapture(void *handle) { capturing = 0; return 0; }
-int Iddk_Recovery(void *handle, int code) { note("recovery", code); return 0; }
+
+/* A reboot takes IDDK_REBOOT_MS in this call, and leaves the time at which it returned. */
+int Iddk_Recovery(void *handle, int code) {
+    if (code >= 3 && getenv("IDDK_REBOOT_MS")) usleep(1000 * atoi(getenv("IDDK_REBOOT_MS")));
+    note("recovery", code), note("recovered", now_ms());
+    return 0;
+}
+
 int Iddk_DeinitCamera(void *handle) { camera = 0; return 0; }
 int Iddk_CloseDevice(void *handle) { note("close", 0); return 0; }

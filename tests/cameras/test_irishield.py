@@ -111,12 +111,43 @@ def test_a_hung_or_crashed_library_is_replaced(feeds, take, library, device, ste
     assert not is_running(device.calls("pid")[0])
 
 
-def test_recovery_escalates(feeds, take, library, device):
+def test_a_liveness_check_that_fails_to_run_accuses_nobody(feeds, take, library, device):
+    device.will("E2")
+    feed = feeds("irishield", library=library("B"), liveness=True)
+    fault = take(feed)
+    assert (fault.kind, "0x7001" in fault.message) == (FaultKind.UNREADABLE, True)
+    assert [frame.flagged_fake for frame in take(feed).frames] == [False, False]
+    assert len(device.calls("pid")) == 1
+
+
+def test_sigterm_to_every_process_still_wipes_the_camera(start, until, library, device):
+    device.will("")
+    process = start("capture", "--sensor", "irishield", "--wait", "-o", f"library={library()}")
+    (worker,) = until(lambda: device.calls("pid"))
+    for pid in (worker, process.pid):
+        os.kill(pid, signal.SIGTERM)
+    until(lambda: not is_running(worker))
+    assert (device.calls("clear"), device.calls("close")) == ([0], [0])
+
+
+def test_the_unit_lets_a_32_bit_worker_run_and_end_in_its_turn(repo):
+    lines = (repo / "systemd/edgepad.service").read_text().splitlines()
+    unit = dict(line.split("=", 1) for line in lines if line[:1].isupper())
+    assert unit["KillMode"] == "mixed"
+    assert {"native", "arm", "x86"} <= set(unit["SystemCallArchitectures"].split())
+
+
+def test_recovery_escalates_and_is_given_its_time(feeds, take, library, device, monkeypatch):
+    monkeypatch.setattr(irishield, "_REBOOT_S", 0.8)
+    monkeypatch.setattr(irishield, "_EXIT_S", 0.1)
+    monkeypatch.setenv("IDDK_REBOOT_MS", "300")
     device.will("UUUU1")
     feed = feeds("irishield", library=library())
     assert "check the cable" in take(feed).message
     take(feed, Capture)
     assert device.calls("recovery") == [1, 1, 3, 4]
+    assert device.calls("opened")[-1] - device.calls("recovered")[-1] >= 800
+    assert len(device.calls("close")) == 4
 
 
 def test_a_camera_that_comes_late(feeds, take, library, device):

@@ -3,6 +3,7 @@ import http.client
 import json
 import socket
 import threading
+import time
 from contextlib import ExitStack, closing
 
 import numpy as np
@@ -135,6 +136,7 @@ class Control:
     def __init__(self):
         self.events, self.script, self.calls = bridge.Events(), [], []
         self.reachable, self.capturing = True, False
+        self.stopped_at, self.pauses = 0.0, []
 
     def Open(self, address, serial):
         self.calls.append(("Open", address))
@@ -142,11 +144,12 @@ class Control:
 
     def StartIrisCapture(self, *arguments):
         self.calls.append(("Start", *arguments))
+        self.pauses.append(time.monotonic() - self.stopped_at)
         self.capturing = True
         return 0
 
     def StopIrisCapture(self):
-        self.capturing = False
+        self.capturing, self.stopped_at = False, time.monotonic()
 
     Close = StopIrisCapture
 
@@ -158,8 +161,7 @@ class Control:
 
 @pytest.fixture
 def icam(feeds, take, until, port, token_file, certificate, monkeypatch):
-    monkeypatch.setattr(bridge, "REST_S", 0)
-    monkeypatch.setattr(bridge, "RETRY_S", 0.05)
+    monkeypatch.setattr(bridge, "REST_S", 0.1)
     tls = dict(zip(("certificate", "private_key"), certificate, strict=True))
     feed, control = feeds("icam7000", port=port, token_file=token_file, **tls), Control()
     sender = bridge.Sender(
@@ -190,6 +192,15 @@ def test_the_bridge_carries_both_eyes_and_the_fake_flag(icam, take, noise, detec
     (withheld,) = take(feed, Capture).frames
     assert detector.check(withheld).verdict is Verdict.SPOOF
     assert control.calls[:3] == [("Open", "camera"), *[("Start", 2, 4, 0, 0, 0)] * 2]
+
+
+def test_the_bridge_pauses_before_every_new_capture(icam, until, monkeypatch):
+    _, control, _ = icam
+    timeout, nothing = 0x84000009 - (1 << 32), (2, None, 2, None)
+    control.script += [(timeout, *nothing), (0, *nothing), (SOCKET_ERROR, *nothing)]
+    monkeypatch.setattr(bridge, "RESTART_S", 0.05)
+    until(lambda: len(control.pauses) >= 5)
+    assert min(control.pauses) >= bridge.REST_S
 
 
 def test_a_lost_camera_and_a_dead_bridge_are_reported(icam, take, until):
