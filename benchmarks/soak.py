@@ -14,14 +14,14 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 
 from edgepad import Detector, EdgepadError
 from edgepad.images import Grey
 from edgepad_tools.bench import Figure
-from tests.rig import sample_frames
+from tests.rig import sample_frames, wait_for
 from tests.rig.daemon import Client, Daemon, Listener
 from tests.rig.peers import Broker, Controller, Subscriber
 
@@ -52,6 +52,27 @@ path = "live.png"
 loop = true
 fps = 10
 """
+# The daemon, which at SIGUSR1 writes what glibc's heap and Python's own allocator have in use.
+_MEASURABLE = """
+import ctypes, gc, pathlib, signal, sys
+from edgepad import cli
+class Totals(ctypes.Structure):
+    _fields_ = [(name, ctypes.c_size_t * count) for name, count in
+                (("a", 4), ("mapped", 1), ("b", 2), ("used", 1), ("c", 2))]
+def report(*_):
+    gc.collect()
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = Totals
+    heap = mallinfo2()
+    pathlib.Path("heap").write_text(f"{heap.mapped[0] + heap.used[0]} {sys.getallocatedblocks()}")
+signal.signal(signal.SIGUSR1, report)
+sys.exit(cli.main())
+"""
+
+
+class _Heap(NamedTuple):
+    bytes: int
+    objects: int
 
 
 def measure(quick: bool) -> Iterator[Figure]:
@@ -71,7 +92,7 @@ class _Chaos:
         (folder / "key").write_text(_KEY.hex())
         cv2.imwrite(str(folder / "live.png"), frames["live"])
         cameras = "".join(daemon.camera(name, script, _FPS) for name, script in _SCRIPTS.items())
-        daemon.start(self.broker.table + _TABLES + cameras)
+        daemon.start(self.broker.table + _TABLES + cameras, ["-c", _MEASURABLE])
         self.listeners = [Listener(daemon.socket)]
         self.controllers = [Controller(folder / "tty", _KEY)]
         self.controllers[0].panel.start()
@@ -82,6 +103,25 @@ class _Chaos:
         blows = {self._client: 20, self._camera: 6, self._listener: 6, self._reload: 2}
         blows |= {self._broker: 1, self._controller: 1}
         self.rng.choices(list(blows), list(blows.values()))[0]()
+
+    def heap_at_rest(self) -> _Heap:
+        """Resident memory cannot show a small leak: the allocator keeps what threads have freed,
+        and the detector's pool gains a pipeline for each that overlaps. So this counts what is in
+        use, with the cameras idle and the pool begun anew by a reload.
+        """
+        for name in _SCRIPTS:
+            self.daemon.show(name, "idle")
+        readings, file = [], self.daemon.folder / "heap"
+        for _ in range(3):
+            self.daemon.reload(self.daemon.config.read_text())
+            time.sleep(0.3)
+            file.unlink(missing_ok=True)
+            self.daemon.process.send_signal(signal.SIGUSR1)
+            words = wait_for(lambda: file.exists() and file.read_text()).split()
+            readings.append(_Heap(*map(int, words)))
+        for name, script in _SCRIPTS.items():
+            self.daemon.show(name, script)
+        return min(readings)
 
     def _camera(self) -> None:
         name = self.rng.choice(list(_SCRIPTS))
@@ -123,12 +163,17 @@ def soak(frames: int) -> Iterator[Figure]:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         chaos = _Chaos(folder, sample_frames(Detector()), stack)
         daemon = chaos.daemon
-        usage: list[tuple[float, int, int]] = []
+        usage: list[tuple[int, int]] = []
+        warm = None
         while (checked := daemon.metric("edgepad_frames_total")) < frames:
             descriptors = len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
-            usage.append((daemon.usage("VmRSS") / 1e3, descriptors, daemon.usage("Threads")))
+            usage.append((descriptors, daemon.usage("Threads")))
+            # The first fifth is left to warm up.
+            if warm is None and checked >= frames / 5:
+                warm = chaos.heap_at_rest()
             chaos.strike()
             time.sleep(0.2)
+        rested = chaos.heap_at_rest()
         peak = daemon.usage("VmHWM") / 1e3
         daemon.process.terminate()
         if daemon.process.wait() != 0 or "Traceback" in daemon.journal:
@@ -145,12 +190,15 @@ def soak(frames: int) -> Iterator[Figure]:
     )
     yield from _safety(chaos, logged)
     yield Figure("soak: peak memory", peak, "MB", "under 200")
-    # The first fifth is left to warm up.
+    if warm is not None:
+        growth = "soak: growth of {} in use at rest, after the first fifth"
+        yield Figure(growth.format("heap"), (rested.bytes - warm.bytes) / 1e6, "MB", "flat")
+        yield Figure(growth.format("small objects"), rested.objects - warm.objects, "", "flat")
     fifth = max(len(usage) // 5, 1)
     early, late = usage[fifth : 2 * fifth] or usage, usage[-fifth:]
-    for column, (what, unit) in enumerate((("memory", "MB"), ("descriptors", ""), ("threads", ""))):
+    for column, what in enumerate(("descriptors", "threads")):
         before, after = (statistics.median(row[column] for row in rows) for rows in (early, late))
-        yield Figure(f"soak: growth of {what}, second fifth to last", after - before, unit, "flat")
+        yield Figure(f"soak: growth of {what}, second fifth to last", after - before, "", "flat")
 
 
 def _safety(chaos: _Chaos, logged: list[dict[str, Any]]) -> Iterator[Figure]:
