@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable
+from itertools import islice
 from math import inf
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import cv2
 
 from edgepad.cameras.checking import Step
 from edgepad.files import write_atomically
-from edgepad.images import read_picture
+from edgepad.images import read_pictures
 
 # Successive frames of a stream are nearly the same, and would soon fill the folder.
 _STREAM_GAP_S = 0.5
@@ -30,16 +31,17 @@ class Saver:
         if not step.still and 0 <= step.at - self._saved_at < _STREAM_GAP_S:
             return
         for frame, decision in zip(step.frames, step.decisions, strict=False):
-            unscored = decision.score is None or decision.iris is None
-            if unscored or frame.replayed or self._count >= self._limit:
+            if decision.score is None or decision.iris is None or frame.replayed:
                 continue
-            self._count, self._saved_at = self._count + 1, step.at
-            # The random part keeps two runs from writing the same name.
-            parts = time.strftime("%Y%m%dT%H%M%S"), f"{self._count:05}", os.urandom(3).hex()
-            name = "-".join(filter(None, (*parts, frame.eye)))
-            png = cv2.imencode(".png", read_picture(frame.image, frame.bit_depth).pixels)[1]
-            write_atomically(self._folder / f"{name}.png", png.tobytes(), 0o600)
-            self._tell_if_full()
+            room = max(self._limit - self._count, 0)
+            for picture in islice(read_pictures(frame.image, frame.bit_depth), room):
+                self._count, self._saved_at = self._count + 1, step.at
+                # The random part keeps two runs from writing the same name.
+                parts = time.strftime("%Y%m%dT%H%M%S"), f"{self._count:05}", os.urandom(3).hex()
+                name = "-".join(filter(None, (*parts, frame.eye)))
+                png = cv2.imencode(".png", picture.pixels)[1]
+                write_atomically(self._folder / f"{name}.png", png.tobytes(), 0o600)
+                self._tell_if_full()
 
     def _tell_if_full(self) -> None:
         if self._count >= self._limit:

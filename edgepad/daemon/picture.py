@@ -6,7 +6,7 @@ import cv2
 
 from edgepad.decision import Decision, Verdict
 from edgepad.frame import Frame
-from edgepad.images import read_picture
+from edgepad.images import read_pictures
 
 _HEIGHT = 480
 _MAX_WIDTH = 1280
@@ -21,7 +21,7 @@ def draw(eyes: Sequence[tuple[Frame, Decision]]) -> bytes:
     """A JPEG of the eyes side by side, each with its iris circled in its verdict's colour."""
     panels = []
     for frame, decision in eyes[:2]:
-        grey = read_picture(frame.image, frame.bit_depth).pixels
+        grey = next(read_pictures(frame.image, frame.bit_depth)).pixels
         scale = _HEIGHT / grey.shape[0]
         width = min(max(round(grey.shape[1] * scale), 1), _MAX_WIDTH)
         panel = cv2.cvtColor(cv2.resize(grey, (width, _HEIGHT)), cv2.COLOR_GRAY2BGR)

@@ -74,6 +74,8 @@ def read_parts(path: str) -> tuple[Part, ...]:
 
 def split(content: bytes, suffix: str = "") -> tuple[Part, ...]:
     """Image files stay encoded, so their damage shows only later. Raises `ImageError`."""
+    if not content:
+        raise ImageError("the image is empty; save or send it again")
     if content.startswith(MAGIC):
         return read_record(content)
     if _ANSI_NIST.match(content):

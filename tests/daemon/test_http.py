@@ -96,7 +96,7 @@ def test_a_colour_picture_is_refused_as_in_the_library(bare, live_frame):
 @pytest.mark.parametrize(
     ("path", "body", "headers", "status", "cause"),
     [
-        ("/v1/check", b"", {}, 422, "not a PNG"),
+        ("/v1/check", b"", {}, 422, "is empty"),
         ("/v1/check", b"/etc/hostname", {}, 422, "not a PNG"),
         ("/v1/check?width=2&height=2", b"123", {}, 422, "4 bytes"),
         ("/v1/check?width=2", b"1234", {}, 422, "both width and height"),
