@@ -117,7 +117,7 @@ class _Chaos:
             time.sleep(0.3)
             file.unlink(missing_ok=True)
             self.daemon.process.send_signal(signal.SIGUSR1)
-            words = wait_for(lambda: file.exists() and file.read_text()).split()
+            words = wait_for(lambda: file.read_text().split() if file.exists() else None)
             readings.append(_Heap(*map(int, words)))
         for name, script in _SCRIPTS.items():
             self.daemon.show(name, script)
