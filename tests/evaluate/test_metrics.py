@@ -10,7 +10,7 @@ from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 from edgepad.errors import EdgepadError
 from edgepad_tools.evaluate.scores import on_field_scale
-from edgepad_tools.metrics import MAX_GROUPS, measure, wilson
+from edgepad_tools.metrics import MAX_GROUPS, Worst, measure, wilson
 
 score = st.one_of(st.sampled_from([0, 0.25, 0.5, 1, math.nan]), st.floats(0, 1))
 one_class = st.lists(score, min_size=1, max_size=60)
@@ -107,3 +107,40 @@ def test_field_scale_keeps_verdicts_and_order(values, threshold):
     assert ((scaled < 0.5) == (values < threshold)).all()
     assert (np.isnan(scaled) == np.isnan(values)).all()
     assert not (np.diff([0, *scaled, 1]) < 0).any()
+
+
+@given(one_class, one_class, rate)
+def test_each_stated_threshold_gives_its_rate(live, attacks, at):
+    frames = [False] * len(live) + [True] * len(attacks), live + attacks
+    figures = measure(*frames, false_detection_rates=[at], fixed_apcers=[at])
+    (tdr,), (bpcer,) = figures.tdr_at_fdr, figures.bpcer_at_apcer
+    there = measure(*frames, threshold=bpcer.threshold)
+    assert there.counts.bpcer == bpcer.rate and there.apcer <= at + 1e-9
+    if tdr.threshold is None:
+        assert measure(*frames, threshold=1).bpcer > at
+    else:
+        there = measure(*frames, threshold=tdr.threshold)
+        assert 1 - there.apcer == pytest.approx(tdr.rate.value) and there.bpcer <= at + 1e-9
+
+
+def test_thresholds_are_short_and_between_scores():
+    figures = measure([0, 0, 1, 1], [0.1, 0.6312, 0.6391, 0.9])
+    assert figures.eer_threshold == figures.tdr_at_fdr[0].threshold == 0.635
+
+
+def test_iso_keeps_kinds_and_non_responses_apart():
+    kinds = [None] * 3 + ["print"] * 4 + ["lens"] * 3 + ["cadaver"]
+    scores = [None, 0.9, 0.1, None, None, None, 0.1, 0.1, 0.9, 0.9, None]
+    figures = measure([kind is not None for kind in kinds], scores, kinds)
+    iso = figures.iso
+    assert (figures.apcer, figures.worst_kind, figures.bpcer) == (2 / 8, "lens", 2 / 3)
+    assert (iso.apcer, iso.apnrr) == (Worst(1, ["print"]), Worst(1, ["cadaver"]))
+    assert (iso.bpcer.value, iso.bpnrr.value) == (1 / 2, 1 / 3)
+    assert [rate.value for rate in iso.apcer_by_kind.values()] == [None, 1 / 3, 1]
+    assert [rate.value for rate in iso.apnrr_by_kind.values()] == [1, 0, 3 / 4]
+
+
+def test_a_tie_names_every_worst_kind_and_a_tie_at_zero_none():
+    assert measure([1, 1], [0.1, 0.1], ["a", "b"]).iso.apcer == Worst(1, ["a", "b"])
+    figures = measure([1, 1], [0.9, 0.9], ["a", "b"])
+    assert (figures.worst_kind, figures.worst_apcer, figures.iso.apcer) == (None, 0, Worst(0, []))

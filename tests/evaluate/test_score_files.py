@@ -80,7 +80,7 @@ def test_dnetpad_scores_take_their_labels_from_a_set(write, evaluate, refusal, t
         assert message in refusal("evaluate", *command)
 
 
-@pytest.mark.parametrize("form", ["livdet", "dnetpad-match", "bob"])
+@pytest.mark.parametrize("form", ["named", "livdet", "dnetpad-match", "bob"])
 @pytest.mark.parametrize("threshold", [0.5, 0.25])
 def test_an_export_gives_the_same_verdicts(form, threshold, write, evaluate, tmp_path):
     export = "--export", tmp_path / "out.csv", "--export-format", form
@@ -96,6 +96,10 @@ def test_exported_cells_are_no_formulas(write, evaluate, tmp_path):
         ["unspecified", "'=1+1", "False", "'@sum(a1)", "0.25"],
         ["unspecified", "b", "True", "", "nan"],
     ]
+    path = write("a.csv", "name,label,score,subject,sensor,reason,=x\n=1,live,,=2,=3,=4,=5\n")
+    evaluate("--scores", path, "--export", tmp_path / "out.csv", "--by", "=x")
+    header, row = csv.reader((tmp_path / "out.csv").read_text().splitlines())
+    assert [header[-1], *row] == ["'=x", "'=1", "live", "", "'=3", "'=2", "", "'=4", "'=5"]
 
 
 def test_an_export_never_replaces_its_input(write, refusal):
@@ -128,7 +132,10 @@ def test_systems_are_ranked_side_by_side(write, run, evaluate):
     assert [system["auroc"] for system in evaluate(*files, "--rank-by", "auroc")] == [1, 0.5]
     _, out, _ = run("evaluate", *files, "--fdr", "0.3%")
     assert out.splitlines()[0].split() == ["Overall", "1.", str(calibrated), "2.", str(separating)]
-    assert "TDR at 0.3% false detections  0.00% (set too small: needs 1,000 live)" in out
+    assert (
+        "TDR at 0.3% false detections  0.00% (set too small: needs 1,000 live; threshold 0.95)"
+        in out
+    )
 
 
 def test_names_are_no_terminal_escapes(write, run):
@@ -136,3 +143,50 @@ def test_names_are_no_terminal_escapes(write, run):
     for options in ([], ["--json"]):
         _, out, _ = run("evaluate", "--scores", path, *options)
         assert "[2jx" in out and "\x1b" not in out
+
+
+def test_an_export_names_its_frames_by_default(eyes, evaluate, tmp_path):
+    (before,) = evaluate(eyes, "--export", tmp_path / "out.csv")
+    rows = {r["path"]: r for r in csv.DictReader((tmp_path / "out.csv").read_text().splitlines())}
+    damaged = rows[str(eyes / "spoof/print/damaged.png")]
+    assert list(damaged.values())[1:] == ["spoof", "print", "", "", "", "unreadable"]
+    for given in ([], [eyes]):
+        (after,) = evaluate(*given, "--scores", tmp_path / "out.csv")
+        assert (after["counts"], after["iso"]) == (before["counts"], before["iso"])
+        assert "1 unreadable" in after["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("option", "other"),
+    [
+        ("--report", LIVDET),
+        ("--report", b"\x89PNG\r\n"),
+        ("--report", "<!doctype html><title>Notes</title>"),
+        ("--export", b"\x89PNG\r\n"),
+        ("--export", "path,label\na.png,live\n"),
+        ("--export", "train,Live,a.png\n"),
+    ],
+)
+def test_a_result_replaces_only_its_own_kind(option, other, write, refusal, evaluate):
+    command, path = ("--scores", write("a.csv", LIVDET), option), write("b.csv", other)
+    before = path.read_bytes()
+    assert "exists and is not a" in refusal("evaluate", *command, path)
+    assert path.read_bytes() == before
+    evaluate(*command, write("b.csv"))
+    first = path.read_bytes()
+    evaluate(*command, path, "--threshold", 0.2)
+    assert path.read_bytes() != first
+
+
+def test_livdet_s_arguments_the_wrong_way_round(write, refusal):
+    given = write("input.csv", "index,filename\n0,a.png\n")
+    returned = write("output.csv", "index,filename,score\n0,a.png,1\n")
+    assert "is not a score file" in refusal("livdet", returned, given)
+
+
+def test_a_set_beside_nameless_scores_is_not_ignored(eyes, write, refusal, evaluate, tmp_path):
+    command = eyes, "--scores", write("a.csv", LIVDET)
+    for options in ([], ["--report", tmp_path / "report.html", "--pictures"]):
+        assert "names no frames" in refusal("evaluate", *command, *options)
+    _, nameless = evaluate(*command, "--model", "bundled")
+    assert "splits and pictures do not apply" in nameless["notes"][0]

@@ -1,3 +1,4 @@
+import struct
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -29,6 +30,30 @@ def test_a_set_end_to_end(eyes, evaluate, detector):
     assert (figures["apcer"], figures["bpcer"], figures["non_response_rate"]) == (0, 0.25, 0.25)
     assert list(figures["by_kind"]) == ["artificial-eye", "print"]
     assert "1 unreadable" in figures["notes"][0] and "damaged.png" in figures["notes"][0]
+
+
+def test_every_file_that_capture_reads_counts_once(
+    live_frame, spoof_frame, eyes, write, evaluate, refusal, tmp_path
+):
+    """The attacks show a living eye, so each one that is really read is accepted."""
+    png = (eyes / "live/0.png").read_bytes()
+    image = struct.pack(">I14xB5xHBBBx23xI", 57 + len(png), 1, 1, 1, 1, 0x0E, len(png)) + png
+    record = struct.pack(">4s4sIH2x", b"IIR", b"020", 16 + len(image), 1) + image
+    for name, content in {"a.raw": live_frame.tobytes(), "b.iso": record, "c": png}.items():
+        write(f"set/spoof/print/{name}", content)
+    write("set/spoof/print/caught.raw", spoof_frame.tobytes())
+    write("set/spoof/print/notes.txt", "Printed on Monday")
+    write("set/live/a.png", png)
+    for link, target in {"live/b.png": "a.png", "spoof/latest": "print", "live/up": ".."}.items():
+        (tmp_path / "set" / link).symlink_to(target)
+    (figures,) = evaluate(tmp_path / "set")
+    found = {
+        rate: (c["count"], c["total"]) for rate, c in figures["counts"].items() if rate != "auroc"
+    }
+    assert found == {"apcer": (3, 4), "bpcer": (0, 1), "non_response": (0, 5)}
+    assert list(figures["by_kind"]) == ["print"]
+    (tmp_path / "set/live/wrong.raw").symlink_to("../spoof/print/a.raw")
+    assert "linked as both live and spoof" in refusal("evaluate", tmp_path / "set")
 
 
 def test_models_beside_exported_scores(eyes, evaluate, tmp_path):

@@ -18,8 +18,11 @@ def new_chart(width: float, height: float) -> Figure:
 
 
 def add_legend(axes: Any, handles: Sequence[Any], names: Sequence[str], **options: Any) -> None:
+    shown = [*map(_shown, names)]
+    if len(set(shown)) < len(shown):
+        shown = [f"{number}. {name}" for number, name in enumerate(shown, 1)]
     # The space keeps a leading underscore from hiding an entry in older matplotlib.
-    labels = [f" {_shown(name)}" for name in names]
+    labels = [f" {name}" for name in shown]
     for text in axes.legend(handles, labels, fontsize="small", **options).get_texts():
         text.set_parse_math(False)
 

@@ -4,7 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgepad.cameras.recordings import walk
@@ -46,21 +46,33 @@ class Sample:
     iris: Iris | None = None
     pupil: Iris | None = None
     mask: Path | None = None
+    # Its cells in the further columns that the reader was asked for.
+    cells: Mapping[str, str] | None = field(default=None, hash=False)
 
 
 def read_labelled(
-    path: Path, splits: Collection[str] | None = None, root: Path | None = None
+    path: Path,
+    splits: Collection[str] | None = None,
+    root: Path | None = None,
+    columns: Collection[str] = (),
 ) -> list[Sample]:
     """The set's samples, or those in `splits`; never none.
 
-    A list's paths start from `root`, which is the list's own folder unless given.
+    A list's paths start from `root`, which is the list's own folder unless given. Each sample
+    keeps its cells in `columns`.
     """
     if (path / MANIFEST).is_file():
         path /= MANIFEST
     wanted = {_split_name(split) for split in splits} if splits else None
-    found = (
-        _from_folder(path, {}) if path.is_dir() else _from_list(path, root or path.parent, wanted)
-    )
+    if not path.is_dir():
+        found = _from_list(path, root or path.parent, wanted, columns)
+    elif columns:
+        raise EdgepadError(
+            f"{path} is a folder, and has no column {next(iter(columns))!r}; "
+            "list its frames in a CSV file with that column"
+        )
+    else:
+        found = _from_folder(path, {})
     samples = [sample for sample in found if wanted is None or sample.split in wanted]
     if not samples and wanted:
         raise EdgepadError(
@@ -112,10 +124,13 @@ def _from_folder(
             )
 
 
-def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) -> Iterator[Sample]:
+def _from_list(
+    path: Path, root: Path, wanted: Collection[str | None] | None, kept: Collection[str]
+) -> Iterator[Sample]:
     table = Table(path)
     header = table.header(_COLUMNS, lambda names: {"path", "label"} <= names)
     header_line, columns = header or (0, _dnetpad_columns(table))
+    further = table.named(header_line, kept)
     files = ListedPaths(root)
     sensors, subjects = first_spellings(), first_spellings()
     labels: dict[str, bool] = {}
@@ -139,6 +154,7 @@ def _from_list(path: Path, root: Path, wanted: Collection[str | None] | None) ->
                 _circle(row, _IRIS),
                 _circle(row, _PUPIL),
                 files.find(row["mask"]) if "mask" in row else None,
+                {name: cells[at] for name, at in further.items()} or None,
             )
             if labels.setdefault(os.path.realpath(sample.path), is_live) != is_live:
                 raise ValueError(f"{row['path']!r} is listed as both live and spoof; keep one")

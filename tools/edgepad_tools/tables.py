@@ -48,6 +48,18 @@ class Table:
                 return line, {name: self._pick(line, cells, name, places[name]) for name in places}
         return None
 
+    def named(self, header_line: int, names: Iterable[str]) -> dict[str, int]:
+        """Where the header has each of the columns that a user named."""
+        cells = next((cells for line, cells in self.opening if line == header_line), [])
+        found = {}
+        for name in names:
+            if not (places := [at for at, cell in enumerate(cells) if slug(cell) == slug(name)]):
+                known = ", ".join(filter(None, cells))
+                fix = f"name one of {known}" if cells else "give it a header that does"
+                raise EdgepadError(f"{self.path} has no column {name!r}; {fix}")
+            found[name] = self._pick(header_line, cells, name, places)
+        return found
+
     def rows(self, after: int, width: int = 0, needed: int = 0) -> Iterator[tuple[int, list[str]]]:
         """The rows below the header on line `after`, if any, padded to at least `width` cells.
 

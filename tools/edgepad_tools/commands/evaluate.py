@@ -13,12 +13,15 @@ from edgepad_tools import metrics
 from edgepad_tools.commands import options
 from edgepad_tools.commands.options import check_output
 from edgepad_tools.evaluate import summary
-from edgepad_tools.evaluate.exports import FORMS, write_scores
+from edgepad_tools.evaluate.exports import FORMS, NAMED, write_scores
+from edgepad_tools.evaluate.overwriting import check_report_path, check_scores_path
+from edgepad_tools.evaluate.results import ranked
 from edgepad_tools.evaluate.score_files import read_scores
-from edgepad_tools.evaluate.scores import Scores
+from edgepad_tools.evaluate.scores import SAMPLE_COLUMNS, Scores
 from edgepad_tools.evaluate.scoring import Recipe, local_executor, score_samples
 from edgepad_tools.evaluate.submission import run_submission
 from edgepad_tools.labelled import MANIFEST, Sample
+from edgepad_tools.names import slug
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,12 +50,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     rates = {"action": "append", "default": [], "type": options.rate, "metavar": "RATE"}
     add("--fdr", **rates, help="also give the detection rate at this rate of false detections")  # type: ignore[arg-type]
     add("--apcer", **rates, help="also give BPCER at this APCER")  # type: ignore[arg-type]
+    add(
+        "--by",
+        action="append",
+        default=[],
+        type=slug,
+        metavar="COLUMN",
+        help="also give the rates for each value in this column of the list; may be repeated",
+    )
     add("--rank-by", choices=("acer", "auroc"), type=str.lower, default="acer")
     add("--json", action="store_true", help="print one JSON object a system, best first")
     add("--report", type=Path, metavar="FILE.html", help="write tables and curves as one page")
     add("--pictures", action="store_true", help="put the worst errors' frames in the report")
-    add("--export", type=Path, metavar="FILE", help="write the scores")
-    add("--export-format", choices=FORMS, type=str.lower, default="livdet")
+    add("--export", type=Path, metavar="FILE", help="write each frame's name and score")
+    add("--export-format", choices=FORMS, type=str.lower, default=NAMED)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -65,26 +76,33 @@ def run(args: argparse.Namespace) -> int:
         # Before the scoring, so that a missing extra costs no time.
         from edgepad_tools.evaluate.report import write_report
 
-    samples = options.read_set(args.set, args) if args.set else None
+    further = [name for name in args.by if name not in SAMPLE_COLUMNS]
+    samples = options.read_set(args.set, args, further) if args.set else None
     fdrs = sorted({*metrics.FALSE_DETECTION_RATES, *args.fdr})
     apcers = sorted({*metrics.FIXED_APCERS, *args.apcer})
-    results = [summary.Result(s, s.measure(fdrs, apcers)) for s in _systems(args, samples)]
-    results = summary.ranked(results, args.rank_by)
+    systems = list(_systems(args, samples))
+    if samples and not any(scores.samples for scores in systems):
+        raise EdgepadError(
+            f"{args.scores[0]} names no frames, so it cannot be matched with {args.set}; "
+            "leave the set out, or give a score file with a path column"
+        )
+    for scores in systems:
+        scores.take_columns(args.by)
+    results = ranked(systems, args.rank_by, fdrs, apcers)
     if args.export:
         write_scores(args.export, results[0].scores, args.export_format)
     if args.report:
-        write_report(args.report, results, args.pictures)
+        write_report(args.report, results, args.set, args.pictures)
     if args.json:
-        for rank, result in enumerate(results, 1):
-            print(summary.to_json(result, rank))
+        print(*summary.json_lines(results), sep="\n")
     else:
         print(*summary.sheets(results), sep="\n\n", end="\n\n")
-        print(summary.LEGEND, *map(for_terminal, summary.notes(results)), sep="\n")
+        print(*summary.LEGEND, *map(for_terminal, summary.notes(results)), sep="\n")
     return 0
 
 
 def _check(args: argparse.Namespace) -> None:
-    if not args.set and (args.model or args.command or args.split or not args.scores):
+    if not args.set and (args.model or args.command or args.split or args.root or not args.scores):
         raise EdgepadError("give a labelled set (edgepad evaluate SET), or --scores FILE alone")
     if args.pictures and not (args.report and args.set):
         raise EdgepadError("--pictures needs a set and --report FILE.html")
@@ -96,12 +114,16 @@ def _check(args: argparse.Namespace) -> None:
         raise EdgepadError("--export and --report name the same file; give each its own")
     for output in filter(None, (args.export, args.report)):
         check_output(output, [*args.scores, args.set, args.set and args.set / MANIFEST])
+    if args.export:
+        check_scores_path(args.export)
+    if args.report:
+        check_report_path(args.report)
 
 
 def _systems(args: argparse.Namespace, samples: Sequence[Sample] | None) -> Iterator[Scores]:
     recipes = [Recipe.of(m, args.backend, args.threshold, args.accelerator) for m in args.model]
     for path in args.scores:
-        yield read_scores(path, samples, args.threshold)
+        yield read_scores(path, samples, args.threshold, args.by)
     if samples is None:
         return
     with local_executor(len(samples) * len(recipes), args.jobs, args.accelerator) as executor:

@@ -14,6 +14,7 @@ from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
 from edgepad.text import for_spreadsheet, for_terminal
 from edgepad_tools.commands.options import check_output
+from edgepad_tools.evaluate.overwriting import check_scores_path
 from edgepad_tools.evaluate.scores import on_field_scale
 from edgepad_tools.evaluate.scoring import Recipe, answer, in_order, local_executor
 from edgepad_tools.evaluate.submission import OUTPUT_HEADER, read_input
@@ -35,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_output(args.output, [args.input])
+    check_scores_path(args.output)
     rows = read_input(args.input)
     recipe = Recipe.of(args.model, args.backend, args.threshold, args.accelerator)
     beside_input = ListedPaths(args.input.parent)

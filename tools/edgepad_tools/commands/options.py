@@ -3,7 +3,7 @@
 import argparse
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from edgepad.errors import EdgepadError
@@ -72,11 +72,11 @@ def add_models_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_set(path: Path, args: argparse.Namespace) -> list[Sample]:
+def read_set(path: Path, args: argparse.Namespace, columns: Collection[str] = ()) -> list[Sample]:
     """Unless splits are named, frames that a model may have learnt from stay out of its figures."""
     if args.split:
-        return read_labelled(path, None if "all" in args.split else args.split, args.root)
-    samples = read_labelled(path, None, args.root)
+        return read_labelled(path, None if "all" in args.split else args.split, args.root, columns)
+    samples = read_labelled(path, None, args.root, columns)
     held_out = [sample for sample in samples if sample.split not in _SEEN_IN_TRAINING]
     held_out = held_out or [sample for sample in samples if sample.split == "val"] or samples
     if left_out := len(samples) - len(held_out):

@@ -1,7 +1,6 @@
 """Scores frames with an edgepad model on any `concurrent.futures` executor."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import lru_cache, partial
@@ -56,7 +55,7 @@ class Answer(NamedTuple):
 def score_samples(samples: Sequence[Sample], recipe: Recipe, executor: Executor) -> Scores:
     """Workers are sent paths, not pixels: they must see the frames and model at those paths."""
     values = np.full(len(samples), np.nan)
-    reasons: Counter[Reason | None] = Counter()
+    reasons: dict[int, str] = {}
     fault = ""
     paths = (str(sample.path.absolute()) for sample in samples)
     answers = in_order(partial(_answer_listed, recipe), paths, len(samples), executor)
@@ -64,13 +63,13 @@ def score_samples(samples: Sequence[Sample], recipe: Recipe, executor: Executor)
         if score is not None:
             values[row] = score
             continue
-        reasons[reason] += 1
+        reasons[row] = str(reason)
         if reason in (Reason.UNREADABLE, Reason.MODEL_FAULT):
             fault = fault or f" The first fault: {samples[row].path}: {detail}."
-    scores = Scores.of(recipe.identity, samples, values, recipe.threshold)
-    if reasons:
-        counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
-        scores.notes.append(f"Non-responses: {counts}.{fault}")
+    folder = f"the model folder {recipe.path}" if recipe.path else "the bundled model"
+    source = f"{folder}, on {recipe.backend}"
+    scores = Scores.of(recipe.identity, source, samples, values, recipe.threshold)
+    scores.explain(reasons, fault)
     return scores
 
 

@@ -62,12 +62,14 @@ def run_submission(
     values: Floats = np.full(len(order), np.nan)
     values[[order[int(index)] for index in answers]] = list(answers.values())
     threshold = FIELD_THRESHOLD if threshold is None else threshold
-    scores = Scores.of(command, samples, values, threshold)
-    if unanswered := len(order) - len(answers):
-        scores.notes.append(
-            f"Non-responses: {len(order) - len(rows):,} unreadable, "
-            f"{unanswered - (len(order) - len(rows)):,} missing from its output."
-        )
+    scores = Scores.of(command, "a LivDet-Iris submission", samples, values, threshold)
+    scores.explain(
+        {
+            row: "missing from its output" if copied[index] else "unreadable"
+            for index, row in enumerate(order)
+            if str(index) not in answers
+        }
+    )
     return scores
 
 
