@@ -13,6 +13,8 @@ onnx = pytest.importorskip("onnx")
 torchvision = pytest.importorskip("torchvision")
 
 PLAIN = "--mean", 128, "--std", 64, "--region", "frame"
+# For networks that detect nothing, and only show how a score is reckoned.
+AS_IS = "--no-check"
 
 
 @pytest.fixture
@@ -46,7 +48,7 @@ def test_a_dnetpad_checkpoint_scores_as_torch_and_pillow_do(shown, run, frames, 
     optimizer = torch.optim.SGD(network.parameters(), 0.005).state_dict()
     torch.save({"epoch": 3, "state_dict": network.state_dict(), "optimizer": optimizer}, "best.pth")
 
-    assert run(*shown("adapt.md", "import")[0], "--backend", "onnx")[0] == 0
+    assert run(*shown("adapt.md", "import")[0], "--backend", "onnx", AS_IS)[0] == 0
     expected = ((network(inputs)[:, 1] + 15) / 35).tolist()
     assert [Detector("dnetpad").check(f).score for f in frames] == pytest.approx(expected, abs=1e-3)
     assert ModelFolder.open("dnetpad").spec.provenance.architecture == "densenet121"
@@ -72,7 +74,7 @@ def test_a_livdet_checkpoint_reaches_both_back_ends_and_int8(
             for d in decisions
         )
 
-    small = "--architecture", "test_resnet"
+    small = "--architecture", "test_resnet", AS_IS
     assert run("import", "baseline.pth", "--preset", "LivDet", *small, "--out", "float")[0] == 0
     assert error("float", "onnx") < 1e-4
     assert error("float", "tflite") < 1e-4
@@ -84,7 +86,7 @@ def test_a_livdet_checkpoint_reaches_both_back_ends_and_int8(
     assert error("livdet", "onnx") < 0.05
 
     again = "float/classifier.tflite", "--preset", "livdet", "--quantize", "my-set", "--out", "lite"
-    assert run("import", *again)[0] == 0
+    assert run("import", *again, AS_IS)[0] == 0
     assert Path("lite/classifier.tflite").stat().st_size < Path(again[0]).stat().st_size / 2
     assert error("lite", "tflite") < 0.05
 
@@ -138,7 +140,7 @@ def mean_grey(path, size):
 )
 def test_every_way_to_state_one_score(weights, ending, options, run, frames, tmp_path):
     file = write_onnx(tmp_path / "a.ONNX", [1, 1, 20, 30], weights, ending)
-    assert run("import", file, *PLAIN, *options.split(), "--out", tmp_path / "model")[0] == 0
+    assert run("import", file, AS_IS, *PLAIN, *options.split(), "--out", tmp_path / "model")[0] == 0
     expected = 1 / (1 + np.exp((128 - mean_grey(frames[0], (30, 20))) / 64))
     assert abs(expected - 0.5) > 0.01
     assert Detector(tmp_path / "model").check(frames[0]).score == pytest.approx(expected, abs=1e-4)
@@ -147,7 +149,7 @@ def test_every_way_to_state_one_score(weights, ending, options, run, frames, tmp
 def test_three_classes_channels_last_and_of_any_size(shown, run, frames, drawn_set):
     weights = np.array([[1, 2, 0], [0, 1, 3], [2, 0, 1]])
     write_onnx("theirs.onnx", ["n", "h", "w", 3], weights, opset=11)
-    command = [*shown("adapt.md", "import")[2], "--size", 30, 20, "--region", "frame"]
+    command = [*shown("adapt.md", "import")[2], "--size", 30, 20, "--region", "frame", AS_IS]
     assert run(*command)[0] == 0
     scaled = (mean_grey(frames[0], (30, 20)) - np.array([124, 116, 104])) / [58, 57, 57]
     odds = np.exp(scaled @ weights)
@@ -182,6 +184,57 @@ def test_a_recipe_that_does_not_fit_is_refused(shape, ending, options, fix, run,
     status, _, err = run("import", file, *usual, *options.split(), "--out", tmp_path / "model")
     assert (status, fix in err) == (2, True), err
     assert list(tmp_path.iterdir()) == [file]
+
+
+@pytest.fixture
+def bright_attacks(tmp_path, frames):
+    """A set whose attacks are brighter than its live frames, and the grey between them."""
+    rows, pixels = ["path,label"], np.array(Image.open(frames[0]))
+    for number, gain in enumerate((0.7, 0.75, 0.8, 1, 1.05, 1.1)):
+        Image.fromarray((gain * pixels).clip(0, 255).astype(np.uint8)).save(
+            tmp_path / f"{number}.png"
+        )
+        rows.append(f"{number}.png,{'spoof' if gain >= 1 else 'live'}")
+    (tmp_path / "set.csv").write_text("\n".join(rows))
+    return "--check", tmp_path / "set.csv", "--region", "frame", "--mean", 0.9 * pixels.mean()
+
+
+@pytest.mark.parametrize(
+    ("weights", "fault", "fix"),
+    [
+        ([[9, -9]], "is inverted", "--classes spoof live"),
+        ([[-0.5, 0.5]], "passes nearly every attack", "--score softmax"),
+    ],
+)
+def test_a_self_trained_dnetpad_is_refused_with_its_fix(
+    weights, fault, fix, bright_attacks, run, tmp_path
+):
+    file, out = write_onnx(tmp_path / "a.onnx", [1, 1, 8, 8], weights), tmp_path / "model"
+    command = "import", file, "--preset", "dnetpad", *bright_attacks, "--std", 16, "--out", out
+    status, _, err = run(*command)
+    assert (status, fault in err, fix in err, out.exists()) == (2, True, True, False), err
+    status, said, err = run(*command, *fix.split())
+    assert (status, err) == (0, "")
+    assert "accepts 0 of 3 attacks and rejects 0 of 3 live frames" in said
+
+
+def test_a_model_that_rejects_everything_is_only_doubted(bright_attacks, run, tmp_path):
+    file = write_onnx(tmp_path / "a.onnx", [1, 1, 8, 8], [[0, 1]])
+    options = "--preset", "livdet", *bright_attacks, "--mean", 0, "--out", tmp_path / "model"
+    status, _, err = run("import", file, *options)
+    assert (status, "rejects nearly every live frame" in err) == (0, True)
+
+
+@pytest.mark.parametrize("option", [None, "--check", "--quantize"])
+def test_with_no_real_attacks_they_are_simulated(option, run, drawn_set, tmp_path, monkeypatch):
+    monkeypatch.setattr("edgepad_tools.importing.calibration._HELD_OUT_FRAMES", 2)
+    monkeypatch.setattr("edgepad_tools.importing.calibration._RANGE_FRAMES", 2)
+    monkeypatch.setattr("edgepad_tools.importing.checking.FRAMES_A_CLASS", 5)
+    file = write_onnx(tmp_path / "a.onnx", [1, 1, 8, 8], [[1, -1]])
+    options = "--preset", "dnetpad", "--mean", 0, "--std", 1, *([option, drawn_set] * bool(option))
+    status, _, err = run("import", file, *options, "--out", tmp_path / "model")
+    assert status == 2
+    assert f"On {drawn_set if option else 'drawn eyes'} it accepts 5 of 5 attacks" in err
 
 
 def test_nothing_is_guessed(run, tmp_path):

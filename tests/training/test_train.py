@@ -45,6 +45,7 @@ def test_an_imported_checkpoint_can_be_fine_tuned(drawn_set, tmp_path, monkeypat
     architecture, onnx = "mobilenetv2_050", ["--backend", "onnx"]
     torch.save(timm.create_model(architecture, num_classes=2).state_dict(), tmp_path / "best.pth")
     options = ["--preset", "dnetpad", "--architecture", architecture, "--size", 64, 64, *onnx]
+    options += ["--no-check"]
     assert run("import", tmp_path / "best.pth", "--out", tmp_path / "theirs", *options) == 0
     options = ["--start", tmp_path / "theirs", "--steps", 2, *onnx]
     assert run("train", drawn_set, "--out", tmp_path / "tuned", *options) == 0

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import math
+import sys
 from pathlib import Path
 
 from msgspec import structs
@@ -12,6 +13,7 @@ from edgepad.files import new_folder
 from edgepad.model import BACKENDS, Crop
 from edgepad.text import for_terminal
 from edgepad_tools.commands.options import add_out_option, count
+from edgepad_tools.importing import checking
 from edgepad_tools.importing.calibration import calibration_crops
 from edgepad_tools.importing.graphs import MAX_SIDE, read_graph
 from edgepad_tools.labelled import is_live_label
@@ -35,6 +37,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--architecture", metavar="NAME", help="a checkpoint's timm model (recognised if published)"
     )
     add("--backend", choices=BACKENDS, type=str.lower, help="convert a checkpoint to this alone")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--check", type=Path, metavar="SET", help="try it on these frames (--quantize's, or drawn)")
+    add("--no-check", action="store_true", help="import it even if inverted, or passing everything")
 
     add = parser.add_argument_group("how the network was trained; a preset gives all").add_argument
     add("--preset", choices=PRESETS, type=str.lower)
@@ -72,9 +77,17 @@ def run(args: argparse.Namespace) -> int:
                 args.file, args.architecture, height, width
             )
             backends = [args.backend] if args.backend else list(BACKENDS)
+        check_set = args.check or args.quantize
+        examples = [] if args.no_check else checking.check_frames(check_set)
         crops = args.quantize and calibration_crops(args.quantize, convention.crop, shape)
         classifier = ForeignClassifier(network, convention, shape, architecture)
         changed = classifier.write(draft, for_terminal(args.out.resolve().name), backends, crops)
+        if examples:
+            figures = checking.try_model(draft, backends[0], examples)
+            checking.refuse_unsafe(figures, convention, check_set)
+            print(for_terminal(checking.describe(figures, check_set)))
+            if doubt := checking.doubt(figures, check_set):
+                print(doubt, file=sys.stderr)
     for backend, differing in changed.items():
         print(f"int8 {backend} and float differ on {differing} of {len(crops.held_out)} verdicts.")
     kind = "int8 " if changed else ""
