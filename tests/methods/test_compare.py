@@ -166,8 +166,32 @@ def test_weights_that_cannot_be_had_are_not_claimed(training):
 
     assert starting(training, "net", unreachable) == "random"
     assert not training.tally["imagenet"]
+    assert training.failures == ["cannot get the ImageNet weights of net (FileNotFoundError)"]
     assert starting(training, "net", bool) is True
     assert training.tally["imagenet"]
+
+
+def test_a_method_without_its_weights_fails_and_is_not_ranked(
+    run, drawn_set, tmp_path, monkeypatch, losses
+):
+    import timm
+
+    create = timm.create_model
+
+    def offline(name, pretrained=False, **options):
+        if pretrained:
+            raise OSError("the hub is out of reach")
+        return create(name, **options)
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    methods = "--method", "tlpad", "--method", "regionalpad", "--export", "onnx"
+    status, table, err = run("compare", drawn_set, "--out", tmp_path, *methods, *TINY[1:])
+    assert (status, losses) == (1, [])
+    assert "tlpad failed" in err and "the hub is out of reach" in err
+    name, start, _, ms, megabytes, frames, *figures = cells(table)[-1]
+    assert (name, start, frames, set(figures)) == ("`tlpad`", "failed", "not ranked", {""})
+    assert float(ms) > 0 and float(megabytes) == pytest.approx(9.7, abs=0.1)
+    assert [path.name for path in tmp_path.iterdir()] == ["regionalpad.json"]
 
 
 def test_examples_repeat_and_mix_real_attacks_with_simulated(repo):

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from edgepad.errors import EdgepadError
 from edgepad.model import BACKENDS, ModelFolder
+from edgepad.text import for_terminal
 from edgepad_tools.commands import options
 from edgepad_tools.compare.catalogue import METHODS
 
 KEPT_FRAMES = "frames.npz"
+_WEIGHTS_FIX = "Put them in the Hugging Face cache, or start every method with --from-scratch."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -89,5 +91,7 @@ def _compare(args: argparse.Namespace) -> int:
     for number, name in enumerate(names, 1):
         print(f"{number}/{len(names)} {name}", file=sys.stderr)
         results.append(contest.run(name, exports))
+        if failure := results[-1].failure:
+            print(for_terminal(f"{name} failed: {failure}. {_WEIGHTS_FIX}"), file=sys.stderr)
     print(markdown(results, trial))
-    return 0
+    return int(any(result.failure for result in results))

@@ -24,6 +24,8 @@ from edgepad_tools.examples import Examples
 from edgepad_tools.eyes import EyeImage
 from edgepad_tools.labelled import Sample
 
+_TIMED = 20
+
 
 @dataclass(frozen=True)
 class Contest:
@@ -55,7 +57,7 @@ class Contest:
             return classifier.read().score
 
         size = len(model.read(spec.classifier.files[backend]))  # type: ignore[index]
-        result = measure_method(name, self.conditions, Trained(score, size), self.trial)
+        result = measure_method(name, self.conditions, Trained(score, size), self.trial.examples)
         return replace(result, start="as given", threshold=spec.threshold)
 
     def run(self, name: str, exports: Sequence[Backend] = ()) -> Result:
@@ -82,8 +84,12 @@ class Contest:
         started = time.process_time()
         trained = train(training)
         seconds = time.process_time() - started
+        if training.failures:
+            # Not kept, so that the next run tries again.
+            timed = measure_method(name, self.conditions, trained, self.trial.examples[:_TIMED])
+            return replace(timed, start="failed", scores=[], failure=training.failures[0])
         result = replace(
-            measure_method(name, self.conditions, trained, self.trial),
+            measure_method(name, self.conditions, trained, self.trial.examples),
             start="ImageNet" if training.tally["imagenet"] else "scratch",
             frames_read=training.tally["frames"],
             training_seconds=seconds,

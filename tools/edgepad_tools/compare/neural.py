@@ -1,6 +1,5 @@
 """What the methods that are networks share: their start, their training and their scoring."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -33,14 +32,13 @@ Augment = Callable[[Grey, np.random.Generator], Grey]
 
 
 def starting(training: Training, name: str, create: Callable[[bool], Any]) -> torch.nn.Module:
-    """`create` with ImageNet weights, or without where they cannot be had; the row says which."""
+    """`create` with ImageNet weights, or else a failure: from scratch it is another method."""
     if training.imagenet:
         try:
             network = create(True)
-        except (OSError, RuntimeError):
-            logging.getLogger(__name__).warning(
-                "cannot download the weights of %s; training it from scratch", name
-            )
+        except (OSError, RuntimeError) as error:
+            cause = str(error).partition("\n")[0][:200] or type(error).__name__
+            training.failures.append(f"cannot get the ImageNet weights of {name} ({cause})")
         else:
             training.tally["imagenet"] += 1
             return network
@@ -85,6 +83,9 @@ def train_network(
     **options: Any,
 ) -> int:
     """Train on the crops that `draw` gives for 0, 1, 2 and so on; return how many were used."""
+    if training.failures:
+        network.eval()
+        return 0
     size = min(batch_size, training.max_frames)
 
     def batch(step: int) -> tuple[Any, Any]:

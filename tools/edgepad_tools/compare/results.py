@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,7 +11,7 @@ from msgspec import Struct
 from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
 from edgepad_tools.compare.training import Trained
-from edgepad_tools.compare.trial import Trial
+from edgepad_tools.examples import Example
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -25,6 +26,8 @@ class Result(Struct, frozen=True, kw_only=True):
     size_bytes: int
     # One for each frame of the trial; None where the method gave no number.
     scores: list[float | None]
+    # Why the method was not trained. It then has a size and a speed, but no scores.
+    failure: str | None = None
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / f"{self.name}.json", msgspec.json.encode(self))
@@ -41,11 +44,13 @@ def load_result(folder: Path, name: str, conditions: str) -> Result | None:
     return result if result.conditions == conditions else None
 
 
-def measure_method(name: str, conditions: str, trained: Trained, trial: Trial) -> Result:
+def measure_method(
+    name: str, conditions: str, trained: Trained, examples: Sequence[Example]
+) -> Result:
     """Latency is CPU time, which other work on the machine disturbs less than the clock."""
     scores: list[float | None] = []
     seconds = []
-    for example in trial.examples:
+    for example in examples:
         started = time.process_time()
         scores.append(trained.score(example.eye))
         seconds.append(time.process_time() - started)

@@ -1,4 +1,4 @@
-"""Results as one Markdown table, best first."""
+"""Results as one Markdown table, best first. Methods that failed come last, with no rank."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,8 @@ def ranking(results: Sequence[Result], trial: Trial) -> list[tuple[Result, dict[
         scores = np.array(result.scores, float)[rows]
         return measure(kinds[rows] != "live", scores, kinds[rows].tolist(), None, result.threshold)
 
-    measured = [(r, {g: figures(r, g) for g in dict.fromkeys(trial.groups)}) for r in results]
+    trained = [result for result in results if not result.failure]
+    measured = [(r, {g: figures(r, g) for g in dict.fromkeys(trial.groups)}) for r in trained]
     return sorted(measured, key=lambda pair: sum(f.acer or 0 for f in pair[1].values()))
 
 
@@ -29,14 +30,9 @@ def markdown(results: Sequence[Result], trial: Trial) -> str:
     kinds = [kind for kind in dict.fromkeys(trial.kinds) if kind != "live"]
     about = ["Method", "Start", "Frames read", "ms", "MB"]
     rows = []
+    failed = [result for result in results if result.failure]
     for result, by_group in ranking(results, trial):
-        cells = [
-            f"`{name}`" if (name := _plain(result.name)) == result.name else name,
-            result.start,
-            "" if result.frames_read is None else f"{result.frames_read:,}",
-            f"{result.latency_ms:.3g}",
-            f"{result.size_bytes / 1e6:.3g}",
-        ]
+        cells = _about(result)
         for group, found in by_group.items():
             apcers = [_count(found.by_kind[k].apcer) if k in found.by_kind else "" for k in kinds]
             acer = "" if found.acer is None else f"{found.acer:.1%}"
@@ -44,7 +40,20 @@ def markdown(results: Sequence[Result], trial: Trial) -> str:
             rows.append([*cells, group, *apcers, _count(found.counts.bpcer), acer, auroc])
             cells = [""] * len(about)
     header = [*about, "Frames", *(f"APCER {_plain(kind)}" for kind in kinds)]
-    return tabulate(rows, [*header, "BPCER", "ACER", "AUROC"], "github", disable_numparse=True)
+    header += ["BPCER", "ACER", "AUROC"]
+    unranked = ["not ranked"] + [""] * (len(header) - len(about) - 1)
+    rows += [[*_about(result), *unranked] for result in failed]
+    return tabulate(rows, header, "github", disable_numparse=True)
+
+
+def _about(result: Result) -> list[str]:
+    return [
+        f"`{name}`" if (name := _plain(result.name)) == result.name else name,
+        result.start,
+        "" if result.frames_read is None else f"{result.frames_read:,}",
+        f"{result.latency_ms:.3g}",
+        f"{result.size_bytes / 1e6:.3g}",
+    ]
 
 
 def _count(rate: Rate) -> str:

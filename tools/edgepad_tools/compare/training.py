@@ -42,6 +42,8 @@ class Training:
     seed: int
     # What the method really did: `frames` read, and networks started from `imagenet`.
     tally: Counter[str] = field(default_factory=Counter)
+    # Why the method cannot be trained as published. Its networks are then built, but not trained.
+    failures: list[str] = field(default_factory=list)
 
     def share(self, part: float) -> Self:
         frames = max(round(part * self.max_frames), MIN_FRAMES)
