@@ -190,3 +190,10 @@ def test_a_set_beside_nameless_scores_is_not_ignored(eyes, write, refusal, evalu
         assert "names no frames" in refusal("evaluate", *command, *options)
     _, nameless = evaluate(*command, "--model", "bundled")
     assert "splits and pictures do not apply" in nameless["notes"][0]
+
+
+@pytest.mark.parametrize(("live", "warned"), [("0.95", True), ("-1", False)])
+def test_non_responses_are_not_taken_for_inverted_scores(live, warned, write, evaluate):
+    rows = f"0,{live},x\n0,{live},x\n0,0.1,x\n1,0.9,y\n"
+    (figures,) = evaluate("--scores", write("a.csv", rows))
+    assert any("high means attack" in note for note in figures["notes"]) is warned

@@ -110,7 +110,7 @@ def _notes(result: Result, best: Result) -> Iterator[str]:
     if figures.auroc is None:
         missing = "attacks" if figures.apcer is None else "live frames"
         yield f"There are no {missing}, so figures that need them are left out."
-    elif figures.auroc < 0.5:
+    elif figures.answered.auroc is not None and figures.answered.auroc < 0.5:
         yield "Attacks score lower than live frames here; check that high means attack."
     if result is best:
         return
