@@ -1,5 +1,6 @@
 """`edgepad serve` as its users meet it: what HTTP adds, and what cameras and idling cost."""
 
+import json
 import statistics
 import tempfile
 import time
@@ -11,10 +12,11 @@ from socket import socket
 
 import cv2
 
-from edgepad import Detector, EdgepadError
+from edgepad import Detector, EdgepadError, Policy, Presentations
 from edgepad.images import Grey
 from edgepad_tools.bench import Figure
 from tests.rig import sample_frames, wait_for
+from tests.rig.camera import retaken
 from tests.rig.daemon import Client, Daemon
 
 _CAMERAS = ("a", "b", "c", "d")
@@ -25,9 +27,10 @@ def measure(quick: bool) -> Iterator[Figure]:
     frames = sample_frames(detector)
     rounds, seconds = (30, 1) if quick else (2000, 10)
     with tempfile.TemporaryDirectory() as folder, closing(Daemon(Path(folder), frames)) as daemon:
-        daemon.start("")
+        daemon.start('[[door]]\nname = "gate"')
         yield Figure("daemon idle, no camera: CPU", _cpu_percent(daemon, seconds), "%", "under 1")
         yield from _http(daemon, detector, frames["live"], rounds)
+        yield from _presentations(daemon, detector, frames["live"], rounds // 4)
 
         daemon.reload("".join(daemon.camera(name, "idle") for name in _CAMERAS))
         work = "daemon idle, 4 cameras that give no frames: CPU"
@@ -68,12 +71,9 @@ def _http(daemon: Daemon, detector: Detector, frame: Grey, rounds: int) -> Itera
     height, width = frame.shape
     raw, png = frame.tobytes(), cv2.imencode(".png", frame)[1].tobytes()
     path = f"/v1/check?width={width}&height={height}"
-    request = (
-        f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Length: {len(raw)}\r\n\r\n".encode() + raw
-    )
     with closing(Client(daemon.socket)) as client:
         client.connect()
-        plain = partial(_exchange, client.sock, request)
+        plain = partial(_exchange, client.sock, _post(path, raw))
         for work, image, post, target in (
             ("raw frame, plain socket", frame, plain, "under 0.5"),
             ("raw frame, Python's http.client", frame, lambda: client.ask(path, raw).body, ""),
@@ -86,6 +86,40 @@ def _http(daemon: Daemon, detector: Detector, frame: Grey, rounds: int) -> Itera
             yield Figure(
                 f"POST /v1/check, {work}: over the library", served - library, "ms", target
             )
+
+
+def _presentations(daemon: Daemon, detector: Detector, frame: Grey, looks: int) -> Iterator[Figure]:
+    """The mean of each look's frames, so that the one which settles it, and hashes, counts too."""
+    size = "width={1}&height={0}".format(*frame.shape)
+    times: list[list[float]] = []
+    with closing(Client(daemon.socket)) as client:
+        client.connect()
+        for _ in range(looks):
+            opened = json.loads(_exchange(client.sock, _post("/v1/presentations?door=gate", b"")))
+            stream, fuser, look = detector.stream(), Presentations(), []
+            for _ in range(Policy().frames):
+                pixels = retaken(frame)
+                request = _post(f"/v1/presentations/{opened['id']}/frames?{size}", pixels.tobytes())
+                start = time.perf_counter()
+                answer = _exchange(client.sock, request)
+                posted = time.perf_counter()
+                fuser.add([stream.check(pixels)])
+                fused = time.perf_counter()
+                single = _ms(
+                    partial(_exchange, client.sock, _post(f"/v1/check?{size}", pixels.tobytes()))
+                )
+                look.append((1e3 * (posted - start), 1e3 * (fused - posted), single))
+            if b'"verdict": "live"' not in answer:
+                raise EdgepadError("the daemon did not find the sample's presentation live")
+            times.append([statistics.mean(column) for column in zip(*look, strict=True)])
+    served, library, single = map(statistics.median, zip(*times, strict=True))
+    work = "a raw frame posted to a presentation, plain socket"
+    yield Figure(f"{work}: over the library's presentation", served - library, "ms", "under 0.5")
+    yield Figure(f"{work}: over POST /v1/check", served - single, "ms", "under 0.5")
+
+
+def _post(path: str, body: bytes) -> bytes:
+    return f"POST {path} HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
 
 
 def _exchange(connection: socket, request: bytes) -> bytes:

@@ -4,7 +4,11 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 Eye = Literal["left", "right"]
 
@@ -38,6 +42,7 @@ class Reason(StrEnum):
     UNREADABLE = "unreadable"
     CAMERA_FAULT = "camera-fault"
     MODEL_FAULT = "model-fault"
+    SECOND_FACTOR = "second-factor"
 
     @property
     def hint(self) -> str:
@@ -64,6 +69,7 @@ _HINTS = {
     Reason.UNREADABLE: "check the file",
     Reason.CAMERA_FAULT: "check the camera; run edgepad doctor",
     Reason.MODEL_FAULT: "check the model; run edgepad doctor",
+    Reason.SECOND_FACTOR: "show a card or type a PIN",
 }
 
 
@@ -73,6 +79,9 @@ class Iris(NamedTuple):
     x: float
     y: float
     r: float
+
+    def to_dict(self) -> dict[str, float]:
+        return {"x": round(self.x, 1), "y": round(self.y, 1), "r": round(self.r, 1)}
 
 
 class Judgement(NamedTuple):
@@ -108,6 +117,9 @@ class Decision:
     replayed: bool = False
     # Every eye in the frame, from left to right. The fields above are those of the worst.
     eyes: tuple[Judgement, ...] = ()
+    ref: str | None = None
+    # For a presentation's `judged`: the image that each of `eyes` is in, if live and asked for.
+    pixels: "tuple[NDArray[np.uint8], ...]" = field(default=(), repr=False, compare=False)
 
     @property
     def is_live(self) -> bool:
@@ -127,6 +139,7 @@ class Decision:
             "eye": self.eye,
             "replayed": self.replayed,
             "eyes": [_verdict_fields(eye) for eye in self.eyes],
+            "ref": self.ref,
         }
 
     def to_json(self) -> str:
@@ -134,11 +147,10 @@ class Decision:
 
 
 def _verdict_fields(judged: Decision | Judgement) -> dict[str, Any]:
-    iris = judged.iris
     return {
         "verdict": judged.verdict.value,
         "score": judged.score,
         "attack": judged.attack,
         "reason": judged.reason and judged.reason.value,
-        "iris": iris and {"x": round(iris.x, 1), "y": round(iris.y, 1), "r": round(iris.r, 1)},
+        "iris": judged.iris and judged.iris.to_dict(),
     }

@@ -1,17 +1,23 @@
 """`Detector`, the way in for programs: a frame goes in and a decision comes out."""
 
+import math
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from time import perf_counter
 
 from edgepad.backends import Runtime
-from edgepad.decision import Decision, Judgement, Reason, Verdict
+from edgepad.decision import Decision, Iris, Judgement, Reason, Verdict
 from edgepad.errors import EdgepadError, ImageError
 from edgepad.frame import Frame
-from edgepad.images import ImageLike, read_picture
+from edgepad.images import Grey, ImageLike, Picture, read_picture
 from edgepad.model import ModelFolder
 from edgepad.pipeline import Pipeline, Search, deciding
-from edgepad.tracking import Tracker, search_frame
+from edgepad.tracking import Tracker, search_circle, search_frame
+
+Circle = tuple[float, float, float]
 
 
 class Detector:
@@ -47,22 +53,35 @@ class Detector:
         # A list's pop and append are atomic. It grows to the most threads ever inside at once.
         self._idle = [Pipeline(self._folder, self._runtime)]
 
-    def check(self, frame: Frame | ImageLike) -> Decision:
-        """Decide on an array, encoded bytes or a path. A fault is `undecided`, never raised."""
-        return self._check(frame, search_frame)
+    def check(
+        self, frame: Frame | ImageLike, *, iris: Circle | None = None, keep_pixels: bool = False
+    ) -> Decision:
+        """Decide on one image. A fault is `undecided`, never raised.
 
-    def stream(self) -> "Stream":
+        Args:
+            frame: An array, a PIL image, encoded bytes, a binary file or a path.
+            iris: A matcher's own circle, as x, y and r. Only the eye in it is judged.
+            keep_pixels: A live decision holds its image, for a presentation's `judged`.
+        """
+        return self._check(frame, search_frame, iris, keep_pixels)
+
+    def stream(self, *, keep_pixels: bool = True) -> "Stream":
         """A faster checker for the successive frames of one camera."""
-        return Stream(self)
+        return Stream(self, keep_pixels)
 
-    def _check(self, frame: Frame | ImageLike, search: Search) -> Decision:
+    def _check(
+        self, frame: Frame | ImageLike, search: Search, iris: Circle | None, keep_pixels: bool
+    ) -> Decision:
         start = perf_counter()
         if not isinstance(frame, Frame):
             frame = Frame(frame, os.fspath(frame) if isinstance(frame, str | os.PathLike) else "")
+        if iris is not None:
+            frame = replace(frame, iris=iris)
+        kept: list[Grey] | None = [] if keep_pixels else None
         latency: dict[str, float] = {}
         detail = None
         try:
-            judgements = self._judge(frame, search, latency)
+            judgements = self._judge(frame, search, latency, kept)
         except Exception as error:  # Whatever it was, the door stays shut and the caller goes on.
             reason = Reason.UNREADABLE if isinstance(error, ImageError) else Reason.MODEL_FAULT
             judgements, detail = [Judgement(Verdict.UNDECIDED, reason=reason)], str(error)
@@ -85,9 +104,13 @@ class Detector:
             frame.eye,
             frame.replayed,
             tuple([eye for eye in judgements if eye.iris]),
+            frame.ref,
+            tuple(kept) if kept and worst.verdict is Verdict.LIVE else (),
         )
 
-    def _judge(self, frame: Frame, search: Search, latency: dict[str, float]) -> list[Judgement]:
+    def _judge(
+        self, frame: Frame, search: Search, latency: dict[str, float], kept: list[Grey] | None
+    ) -> list[Judgement]:
         try:
             pipeline = self._idle.pop()
         except IndexError:
@@ -96,18 +119,51 @@ class Detector:
             judgements, start = [], perf_counter()
             for picture in [read_picture(frame.image, frame.bit_depth)]:
                 latency["read"] = latency.get("read", 0) + 1e3 * (perf_counter() - start)
-                judgements += pipeline.judge(picture, search, self.threshold, latency)
+                eyes = self._judge_picture(pipeline, picture, frame, search, latency)
+                judgements += eyes
+                if kept is not None and deciding(eyes).verdict is Verdict.LIVE:
+                    own = picture.pixels if frame.original is None else frame.original
+                    # A copy, since the caller may fill its array again before the verdict.
+                    kept += [own.copy()] * len(eyes)
                 start = perf_counter()
             return judgements
         finally:
             self._idle.append(pipeline)
 
+    def _judge_picture(
+        self,
+        pipeline: Pipeline,
+        picture: Picture,
+        frame: Frame,
+        search: Search,
+        latency: dict[str, float],
+    ) -> list[Judgement]:
+        mounting, own = frame.mounting, picture.pixels
+        if frame.iris is not None:
+            circle = as_circle(frame.iris)
+            search = partial(
+                search_circle, mounting.to_upright(circle, own) if mounting else circle
+            )
+        if mounting is None:
+            return pipeline.judge(picture, search, self.threshold, latency)
+        eyes = pipeline.judge(mounting.upright(picture), search, self.threshold, latency)
+        return [mounting.to_camera(eye, own) for eye in eyes]
+
 
 class Stream:
     """Tracks each eye from frame to frame and skips an empty scene. For one thread at a time."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector, self._search = detector, Tracker().find
+    def __init__(self, detector: Detector, keep_pixels: bool) -> None:
+        self._detector, self._search, self._keep_pixels = detector, Tracker().find, keep_pixels
 
-    def check(self, frame: Frame | ImageLike) -> Decision:
-        return self._detector._check(frame, self._search)
+    def check(self, frame: Frame | ImageLike, *, iris: Circle | None = None) -> Decision:
+        return self._detector._check(frame, self._search, iris, self._keep_pixels)
+
+
+def as_circle(values: Sequence[float | str]) -> Iris:
+    """Raises `ImageError`."""
+    with suppress(TypeError, ValueError):
+        circle = Iris(*map(float, values))
+        if math.isfinite(sum(circle)) and circle.r > 0:
+            return circle
+    raise ImageError("iris must be three finite numbers, x,y,r in pixels, with r above 0")

@@ -4,7 +4,8 @@ import time
 from dataclasses import dataclass, field
 
 from edgepad.decision import Eye
-from edgepad.images import ImageLike
+from edgepad.images import Grey, ImageLike
+from edgepad.mounting import Mounting
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +20,10 @@ class Frame:
     # The camera's own verdict. It can only make edgepad's stricter.
     flagged_fake: bool = False
     bit_depth: int | None = None
+    # A matcher's own circle: x, y and r in the image's pixels. Only that eye is judged.
+    iris: tuple[float, float, float] | None = None
+    mounting: Mounting | None = None
+    # The caller's own text, which its decision and presentation repeat.
+    ref: str | None = None
+    # If a driver has painted over part of `image`: the pixels before that, which a matcher has.
+    original: Grey | None = None

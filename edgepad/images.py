@@ -2,18 +2,28 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple, cast
+from typing import IO, Any, NamedTuple, Protocol, cast, runtime_checkable
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from edgepad.errors import ImageError
-from edgepad.formats.containers import read_parts, split
+from edgepad.formats.containers import read_open, read_parts, split
 from edgepad.formats.limits import Budget, check_count, check_size
+from edgepad.formats.part import Part
+
+
+@runtime_checkable
+class PilImage(Protocol):
+    """Known by its methods, so that Pillow need not be imported to tell."""
+
+    def getbands(self) -> tuple[str, ...]: ...
+
 
 Grey = NDArray[np.uint8]
-ImageLike = NDArray[Any] | bytes | bytearray | memoryview | str | os.PathLike[str]
+_Encoded = bytes | bytearray | memoryview | IO[bytes] | str | os.PathLike[str]
+ImageLike = NDArray[Any] | PilImage | _Encoded
 
 # Mean channel spread as a share of brightness. JPEG chroma noise on grey frames stays near 0.02.
 _COLOUR_SPREAD = 0.08
@@ -51,8 +61,17 @@ def read_pictures(
         parts = read_parts(os.fsdecode(image))
     elif isinstance(image, bytes | bytearray | memoryview):
         parts = split(bytes(image))
+    elif isinstance(image, PilImage):
+        from edgepad.formats.encoded import pixels_of
+
+        parts = (Part(pixels_of(image)),)
+    elif hasattr(image, "read"):
+        parts = read_open(image)
     else:
-        raise ImageError(f"got {type(image).__name__}; give a numpy array, encoded bytes or a path")
+        raise ImageError(
+            f"got {type(image).__name__}; "
+            "give a numpy array, a PIL image, encoded bytes, a binary file or a path"
+        )
     # Imported here: callers that pass arrays never pay for Pillow.
     from edgepad.formats.encoded import decode_pages
 

@@ -7,7 +7,7 @@ from edgepad.backends import Runtime
 from edgepad.decision import Iris
 from edgepad.images import Grey
 from edgepad.inspector import Inspector
-from edgepad.location import Location
+from edgepad.location import Lids, Location
 from edgepad.model import Gates, ModelFolder
 from edgepad.network import Network, open_network
 from edgepad.scanner import Scanner, Window
@@ -22,6 +22,8 @@ _WORTH_INSPECTING = 0.1
 # With no inspector, an iris of fewer thumbnail pixels than this is looked at again, closer.
 _COARSE_RADIUS = 12
 _CLOSER_RADIUS = 22
+# Two locators mean the same iris if x, y and r together differ by less than this many radii.
+_AGREED = 0.35
 
 
 class Locator:
@@ -55,6 +57,17 @@ class Locator:
         """The clearest eye, for a frame that is known to show one."""
         return max(self.find(pixels), key=lambda eye: eye.presence, default=None)
 
+    def confirm(self, pixels: Grey, circle: Iris) -> Location | None:
+        """The eye in somebody else's circle, as this locator sees it. None if no iris is there."""
+        (height, width), (x, y, r) = pixels.shape, circle
+        if not (0 <= x <= width and 0 <= y <= height and 1 <= r <= max(height, width)):
+            return None
+        if self._inspector:
+            eyes = self._confirm_each(pixels, [Location(0.0, circle, circle, Lids(1.0, 1.0))])
+        else:
+            eyes = [*self.find(pixels), *self._scan_around(pixels, circle)]
+        return next((eye for eye in eyes if _is_near(eye.iris, circle, _AGREED)), None)
+
     def _confirm_each(self, pixels: Grey, guesses: Iterable[Location]) -> list[Location]:
         eyes: list[Location] = []
         for guess in guesses:
@@ -74,20 +87,23 @@ class Locator:
             guess, eye = eye.iris, self._inspector.inspect(pixels, eye.iris)
             if eye.presence < self._min_presence:
                 return None
-            if _is_near(eye.iris, guess):
+            if _is_near(eye.iris, guess, _SETTLED):
                 return eye
         return eye._replace(settled=False)
 
     def _look_closer(self, pixels: Grey, eye: Location) -> Location | None:
-        (rows, columns), (x, y, r) = self._scanner.shape, eye.iris
-        if r >= _COARSE_RADIUS * max(pixels.shape[0] / rows, pixels.shape[1] / columns):
+        rows, columns = self._scanner.shape
+        if eye.iris.r >= _COARSE_RADIUS * max(pixels.shape[0] / rows, pixels.shape[1] / columns):
             return eye
-        height, width = (math.ceil(side * r / _CLOSER_RADIUS) for side in (rows, columns))
+        return next(filter(eye.overlaps, self._scan_around(pixels, eye.iris)), None)
+
+    def _scan_around(self, pixels: Grey, circle: Iris) -> Iterable[Location]:
+        x, y, r = circle
+        height, width = (math.ceil(side * r / _CLOSER_RADIUS) for side in self._scanner.shape)
         left = max(min(int(x) - width // 2, pixels.shape[1] - width), 0)
         top = max(min(int(y) - height // 2, pixels.shape[0] - height), 0)
-        closer = self._scanner.scan_window(pixels, Window(left, top, left + width, top + height))
-        return next(filter(eye.overlaps, closer), None)
+        return self._scanner.scan_window(pixels, Window(left, top, left + width, top + height))
 
 
-def _is_near(found: Iris, guess: Iris) -> bool:
-    return math.dist(found, guess) < _SETTLED * found.r
+def _is_near(found: Iris, guess: Iris, radii: float) -> bool:
+    return math.dist(found, guess) < radii * found.r

@@ -12,6 +12,9 @@ from typing import Any, NoReturn
 
 from edgepad.decision import Decision, Eye, Reason, Verdict
 from edgepad.errors import EdgepadError
+from edgepad.handover import Handover, encode
+from edgepad.judged import Judged, Shortlist
+from edgepad.second_factor import check_kinds, is_excused
 
 _FAULTS = (Reason.CAMERA_FAULT, Reason.MODEL_FAULT)
 _MAX_DOUBLINGS = 3
@@ -24,6 +27,7 @@ class Withheld(StrEnum):
     BACKING_OFF = "backing-off"
     REPLAYED = "replayed"
     EXPIRED = "expired"
+    REPEATED = "repeated"
 
     @property
     def hint(self) -> str:
@@ -35,6 +39,7 @@ _HINTS = {
     Withheld.BACKING_OFF: "wait a moment, then try again",
     Withheld.REPLAYED: "this is a recording; it opens no door",
     Withheld.EXPIRED: "look away, then try again",
+    Withheld.REPEATED: "this frame was sent before; check the camera",
 }
 
 
@@ -50,8 +55,13 @@ class Policy:
     back_off: float = 2.0
     max_back_off: float = 60.0
     forget_after: float = 120.0
+    # Kinds of attack that give `undecided` with the reason `second-factor`, in place of `spoof`.
+    second_factor: tuple[str, ...] = ()
+    # Whether a `live` holds its frames, for `Presentation.frame`.
+    hand_over: bool = False
 
     def __post_init__(self) -> None:
+        check_kinds(self.second_factor)
         for name, low, high in (
             ("frames", 2, 100),
             ("leave_after", 0.1, 60),
@@ -84,6 +94,10 @@ class Presentation:
     expires_at: float | None = None
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
     time: float = field(default_factory=lambda: time.time())
+    ref: str | None = None
+    # What a `live` vouches for, best first. Match nothing else.
+    judged: tuple[Judged, ...] = ()
+    handover: Handover | None = field(default=None, repr=False, compare=False)
 
     @property
     def is_live(self) -> bool:
@@ -101,7 +115,23 @@ class Presentation:
         if self.verdict is not Verdict.LIVE or self.is_live:
             return self
         reason = Withheld.REPLAYED if self.replayed else Withheld.EXPIRED
-        return replace(self, verdict=Verdict.UNDECIDED, score=None, reason=reason, expires_at=None)
+        bare = replace(self, expires_at=None, judged=(), handover=None)
+        return replace(bare, verdict=Verdict.UNDECIDED, score=None, reason=reason)
+
+    def frame(self, form: str = "png", index: int = 0) -> bytes:
+        """The image of `judged[index]`, as "png" or an "iso" record. Raises `EdgepadError`."""
+        images = self.handover.images if self.handover else ()
+        if not self.is_live:
+            if self.handover:
+                self.handover.discard()
+            raise EdgepadError("the presentation is not live, or has expired; wait for the next")
+        if not images:
+            raise EdgepadError(
+                "the presentation holds no frame; set hand_over, and keep_pixels on each check"
+            )
+        if not 0 <= index < len(images):
+            raise EdgepadError(f"judged has no entry {index}; choose 0 to {len(images) - 1}")
+        return encode(images[index], self.judged[index], form, self.time)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -118,6 +148,8 @@ class Presentation:
             "duration_ms": round(self.duration_ms, 1),
             "model": self.model,
             "replayed": self.replayed,
+            "ref": self.ref,
+            "judged": [entry.to_dict() for entry in self.judged],
         }
 
     def to_json(self) -> str:
@@ -137,6 +169,7 @@ class _EyesInView:
     worst_score: float = 0.0
     replayed: bool = False
     obstacle: Reason | Withheld = Withheld.TOO_BRIEF
+    shortlist: Shortlist = field(default_factory=Shortlist)
 
 
 class Presentations:
@@ -192,7 +225,7 @@ class Presentations:
         look = _EyesInView(at, decisions[0], still=True)
         spoof = self._count(look, decisions, at)
         if spoof is not None:
-            return self._strike(look, spoof, at)
+            return self._strike(look, spoof, decisions, at)
         # The matcher may use any image of the capture, so each must be live.
         look.vouched = list(look.live_frames)
         passed = look.live_frames.total() == len(decisions)
@@ -215,7 +248,7 @@ class Presentations:
         if look.verdict is not None:
             return None
         if spoof is not None:
-            return self._strike(look, spoof, at)
+            return self._strike(look, spoof, decisions, at)
         needed = self.policy.frames << min(self._strikes, _MAX_DOUBLINGS)
         eyes = [eye for eye, seen in look.last_seen.items() if at - seen <= self.policy.leave_after]
         if all(look.live_frames[eye] >= needed for eye in eyes) and any(map(_shows_eye, decisions)):
@@ -227,7 +260,7 @@ class Presentations:
         self, look: _EyesInView, decisions: Sequence[Decision], at: float
     ) -> Decision | None:
         """Add the votes of one capture; return a spoof among them, if there is one."""
-        spoof = None
+        spoof, voters = None, []
         obstacle: Reason | Withheld | None = None
         for decision in decisions:
             look.replayed |= decision.replayed
@@ -244,25 +277,36 @@ class Presentations:
                     obstacle = Withheld.BACKING_OFF
                 else:
                     look.live_frames[decision.eye] += 1
+                    voters.append(decision)
             elif decision.reason in _FAULTS:
                 look.live_frames.clear()
+                look.shortlist.clear()
+                voters.clear()
                 obstacle = decision.reason
             # Dark frames between flashes, and the empty ones after a look, explain nothing.
             elif _shows_eye(decision) or look.still:
                 obstacle = obstacle or decision.reason
         if obstacle or any(map(_shows_eye, decisions)):
             look.obstacle = obstacle or Withheld.TOO_BRIEF
+        if look.verdict is None:
+            look.shortlist.add(voters)
         return spoof
 
-    def _strike(self, look: _EyesInView, spoof: Decision, at: float) -> Presentation:
+    def _strike(
+        self, look: _EyesInView, spoof: Decision, capture: Sequence[Decision], at: float
+    ) -> Presentation:
+        excused = is_excused(capture, self.policy.second_factor)
         # A live verdict clears nothing: an attacker could show their own eye between tries.
-        if self._strikes:
+        if self._strikes and not excused:
             wait = self.policy.back_off * 2 ** min(self._strikes - 1, 32)
             self._blocked_until = at + min(wait, self.policy.max_back_off)
         self._strikes += 1
         self._struck_at = at
         look.latest = spoof
-        return self._settle(look, Verdict.SPOOF, at)
+        if not excused:
+            return self._settle(look, Verdict.SPOOF, at)
+        look.obstacle = Reason.SECOND_FACTOR
+        return replace(self._settle(look, Verdict.UNDECIDED, at), attack=spoof.attack)
 
     def _settle(self, look: _EyesInView, verdict: Verdict, at: float) -> Presentation:
         look.verdict = verdict
@@ -270,6 +314,8 @@ class Presentations:
         deadline = at + self.policy.live_for
         # A live verdict vouches only for the eyes that earned it.
         eyes = look.vouched if live else look.last_seen
+        judged, images = look.shortlist.name(eyes) if live else ((), ())
+        look.shortlist.clear()
         return Presentation(
             source=look.latest.source,
             verdict=verdict,
@@ -283,6 +329,9 @@ class Presentations:
             replayed=look.replayed,
             deadline=deadline if live else -math.inf,
             expires_at=time.time() + deadline - time.monotonic() if live else None,
+            ref=look.latest.ref,
+            judged=judged,
+            handover=Handover(images) if images and self.policy.hand_over else None,
         )
 
 

@@ -5,6 +5,7 @@ from time import perf_counter
 import cv2
 import numpy as np
 
+from edgepad.decision import Iris
 from edgepad.images import Grey
 from edgepad.location import Location
 from edgepad.locator import Locator
@@ -47,6 +48,15 @@ def search_frame(locator: Locator, pixels: Grey, latency: dict[str, float]) -> l
     eyes = locator.find(pixels)
     latency["locate"] = latency.get("locate", 0) + 1e3 * (perf_counter() - start)
     return eyes
+
+
+def search_circle(
+    circle: Iris, locator: Locator, pixels: Grey, latency: dict[str, float]
+) -> list[Location]:
+    start = perf_counter()
+    eye = locator.confirm(pixels, circle)
+    latency["locate"] = latency.get("locate", 0) + 1e3 * (perf_counter() - start)
+    return [eye] if eye else []
 
 
 def _patches(pixels: Grey) -> cv2.typing.MatLike:

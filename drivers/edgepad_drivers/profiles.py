@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from edgepad import Frame
-from edgepad.cameras import Capture, Captures, Fault, FaultKind
+from edgepad.cameras import Capture, Captures, Fault
 from edgepad.cameras.hygiene import decode
 from edgepad.cameras.options import Seconds
 from edgepad.errors import ImageError
@@ -69,13 +69,14 @@ class _Profile(FolderOptions, ReceiverOptions):
         try:
             capture, _ = decode(capture)
         except ImageError as error:
-            return Fault(FaultKind.UNREADABLE, str(error), capture.frames[0].source)
+            return capture.unreadable(error)
         return replace(capture, frames=tuple(map(self._scrubbed, capture.frames)))
 
     def _scrubbed(self, frame: Frame) -> Frame:
         if not isinstance(frame.image, np.ndarray) or frame.image.shape != RAW_SHAPE:
             return frame
-        return replace(frame, image=scrub(frame.image, self.padding, self.banner_rows))
+        scrubbed = scrub(frame.image, self.padding, self.banner_rows)
+        return replace(frame, image=scrubbed, original=frame.image)
 
 
 def _paired(files: Captures, within: float, more_to_come: Callable[[], bool]) -> Captures:

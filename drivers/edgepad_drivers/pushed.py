@@ -1,7 +1,7 @@
 """Where a program pushes its captures to edgepad, and the message in which it does."""
 
 import ipaddress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +14,7 @@ from edgepad.cameras.options import BitDepth, Port, Side
 from edgepad.decision import Eye
 from edgepad.errors import ImageError, require
 from edgepad.formats.raw import unpack_rows
+from edgepad.ref import REF_RULE, is_ref
 
 MAX_IMAGES = 4
 
@@ -64,6 +65,11 @@ class _Message(Struct, forbid_unknown_fields=True):
     # An age, not a time, so that the two machines' clocks need not agree.
     age_ms: Annotated[float, Meta(ge=0, le=1e9)] = 0.0
     fault: Annotated[str, Meta(min_length=1, max_length=500)] | None = None
+    ref: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.ref is not None and not is_ref(self.ref):
+            raise ValueError(REF_RULE)
 
 
 _DECODER = msgspec.json.Decoder(_Message)
@@ -78,5 +84,7 @@ def read_message(body: bytes, received_at: float) -> Capture | Fault | None:
     if message.fault:
         return Fault(FaultKind.FAILED, message.fault)
     captured_at = received_at - message.age_ms / 1e3
-    frames = tuple(image.to_frame(captured_at) for image in message.images)
+    frames = tuple(
+        replace(image.to_frame(captured_at), ref=message.ref) for image in message.images
+    )
     return Capture(frames, still=True) if frames else None

@@ -6,6 +6,7 @@ import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from time import monotonic
 from typing import cast
@@ -15,6 +16,7 @@ from aiohttp import web
 from edgepad.cameras import Capture, Captures, Fault, FaultKind
 from edgepad.credentials import read_token, tls_context
 from edgepad.errors import ImageError
+from edgepad.presentations import Presentation
 from edgepad.web.listeners import Limits
 from edgepad.web.refusal import Refusal
 from edgepad.web.server import Server
@@ -28,6 +30,7 @@ _SILENCE_S = 1.1
 # For each request to begin, and for its body. It also bounds how long somebody on the wire can
 # hold a capture back.
 _REQUEST_S = 3.0
+_VERDICT_S = 3.0
 
 _Arrivals = queue.Queue[Capture | Fault | None]
 
@@ -39,7 +42,10 @@ def receive(options: ReceiverOptions) -> Captures:
         received_at = monotonic()
         try:
             async with uploads.body(request) as body:
-                arrivals.put_nowait(read_message(body, received_at))
+                item = read_message(body, received_at)
+                if isinstance(item, Capture) and item.frames[0].ref:
+                    return await _answer_with_verdict(item, arrivals)
+                arrivals.put_nowait(item)
         except ImageError as error:
             with suppress(queue.Full):
                 arrivals.put_nowait(Fault(FaultKind.UNREADABLE, str(error)))
@@ -51,6 +57,21 @@ def receive(options: ReceiverOptions) -> Captures:
     server = Server([web.post(_ROUTE, take)], Limits(_REQUEST_S, _REQUEST_S), f"post to {_ROUTE}")
     with _running(server, options):
         yield from _captures(arrivals, options)
+
+
+async def _answer_with_verdict(capture: Capture, arrivals: _Arrivals) -> web.Response:
+    loop, verdicts = asyncio.get_running_loop(), asyncio.Queue[Presentation]()
+
+    def reply(presentation: Presentation) -> None:
+        with suppress(RuntimeError):  # The loop has closed.
+            loop.call_soon_threadsafe(verdicts.put_nowait, presentation)
+
+    arrivals.put_nowait(replace(capture, reply=reply))
+    try:
+        async with asyncio.timeout(_VERDICT_S):
+            return web.json_response((await verdicts.get()).for_door().to_dict())
+    except TimeoutError:
+        return web.json_response({"ref": capture.frames[0].ref}, status=202)
 
 
 @contextmanager

@@ -1,13 +1,20 @@
 """What a driver implements, and what it gives."""
 
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import NamedTuple, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, runtime_checkable
 
 from edgepad.decision import Decision, Reason, Verdict
 from edgepad.errors import EdgepadError
 from edgepad.frame import Frame
+from edgepad.mounting import Mounting
+
+if TYPE_CHECKING:
+    from edgepad.presentations import Presentation
+
+# Takes a still's verdict back to whoever sent it. It must not block.
+Reply = Callable[["Presentation"], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +26,16 @@ class Capture:
     still: bool = False
     # The source has no more to give. Such a capture holds no frames.
     end: bool = False
+    reply: Reply | None = field(default=None, compare=False)
+
+    def mounted(self, mounting: Mounting) -> Self:
+        if mounting.is_plain:
+            return self
+        return replace(self, frames=tuple(replace(f, mounting=mounting) for f in self.frames))
+
+    def unreadable(self, error: Exception) -> "Fault":
+        first = self.frames[0]
+        return Fault(FaultKind.UNREADABLE, str(error), first.source, first.ref, self.reply)
 
     def as_replayed(self) -> Self:
         return replace(self, frames=tuple(replace(f, replayed=True) for f in self.frames))
@@ -41,6 +58,9 @@ class Fault:
     # Names the cause and the fix.
     message: str
     source: str = ""
+    # Those of the capture that could not be read.
+    ref: str | None = None
+    reply: Reply | None = field(default=None, compare=False)
 
     @property
     def is_lasting(self) -> bool:
@@ -49,7 +69,12 @@ class Fault:
     def to_decision(self, model: str = "") -> Decision:
         reason = Reason.CAMERA_FAULT if self.is_lasting else Reason.UNREADABLE
         return Decision(
-            self.source, Verdict.UNDECIDED, reason=reason, model=model, detail=self.message
+            self.source,
+            Verdict.UNDECIDED,
+            reason=reason,
+            model=model,
+            detail=self.message,
+            ref=self.ref,
         )
 
 

@@ -28,9 +28,11 @@ class Step(NamedTuple):
 class Checker:
     """For one camera and one thread. It tracks each eye of a stream."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
-        self._streams: defaultdict[Eye | None, Stream] = defaultdict(detector.stream)
+    def __init__(self, detector: Detector, keep_pixels: bool = True) -> None:
+        self._detector, self._keep_pixels = detector, keep_pixels
+        self._streams: defaultdict[Eye | None, Stream] = defaultdict(
+            lambda: detector.stream(keep_pixels=keep_pixels)
+        )
         self._still = True
 
     def check(self, item: Capture | Fault) -> Step:
@@ -40,7 +42,9 @@ class Checker:
             return Step([item.to_decision(self._detector.model)], monotonic(), still, fault=item)
         self._still = item.still
         decisions = [
-            (self._detector if item.still else self._streams[frame.eye]).check(frame)
+            self._detector.check(frame, keep_pixels=self._keep_pixels)
+            if item.still
+            else self._streams[frame.eye].check(frame)
             for frame in item.frames
         ]
         at = min(frame.captured_at for frame in item.frames)

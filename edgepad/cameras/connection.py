@@ -120,7 +120,7 @@ class Connection:
             try:
                 item, greys = decode(item)
             except ImageError as error:
-                item = Fault(FaultKind.UNREADABLE, str(error), item.frames[0].source)
+                item = item.unreadable(error)
         with self.changed:
             if self.left_behind() or (isinstance(item, Capture) and item.end):
                 return False

@@ -129,7 +129,7 @@ class Feed(AbstractContextManager["Feed"]):
             self._queue(replace(item, source=item.source or self.name))
         elif item and greys:
             frames = tuple(f if f.source else replace(f, source=self.name) for f in item.frames)
-            self._admit(replace(item, frames=frames), greys)
+            self._admit(replace(item, frames=frames).mounted(self._rules), greys)
         elif self.fault and self.fault.kind not in (FaultKind.DARK, FaultKind.FROZEN):
             self.fault = None
 

@@ -40,6 +40,8 @@ class CameraLoop:
         replayed = any(frame.replayed for frame in step.frames)
         fuser, other = (self._recorded, self._real) if replayed else (self._real, self._recorded)
         settled = other.add([]) + fuser.add(step.decisions, step.at, still=step.still)
+        if item and item.reply and step.still:
+            item.reply(settled[-1])
         return step._replace(settled=settled)
 
     def finish(self) -> list[Presentation]:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from edgepad.mounting import Mounting
+
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
 # 0 means as fast as the frames are taken.
 Fps = Annotated[float, Meta(ge=0, le=10_000)]
@@ -15,7 +17,7 @@ Side = Annotated[int, Meta(ge=1, le=1 << 15)]
 
 
 @dataclass(frozen=True)
-class Supervision:
+class Supervision(Mounting):
     """The options that every sensor takes."""
 
     read_timeout: Seconds = 1.5

@@ -29,6 +29,8 @@ def configure(sensor: str, options: Mapping[str, object]) -> tuple[Camera, Super
     """Check a sensor's name and options, and open nothing. Raises `EdgepadError`."""
     driver = load_driver(sensor)
     refuse_unknown(sensor, options, option_names(driver) + option_names(Supervision))
+    if isinstance(region := options.get("region"), str):
+        options = {**options, "region": region.split(",")}
     supervision = build(sensor, Supervision, options)
     try:
         return build(sensor, driver, options), supervision

@@ -39,7 +39,8 @@ class Saver:
                 # The random part keeps two runs from writing the same name.
                 parts = time.strftime("%Y%m%dT%H%M%S"), f"{self._count:05}", os.urandom(3).hex()
                 name = "-".join(filter(None, (*parts, frame.eye)))
-                png = cv2.imencode(".png", picture.pixels)[1]
+                upright = frame.mounting.upright(picture) if frame.mounting else picture
+                png = cv2.imencode(".png", upright.pixels)[1]
                 write_atomically(self._folder / f"{name}.png", png.tobytes(), 0o600)
                 self._tell_if_full()
 

@@ -44,7 +44,8 @@ def run(args: argparse.Namespace) -> int:
         os.chdir(file.parent)
     if args.check:
         settings = vars(Plan.prepare(load()).config).copy()
-        for setting in (*settings.pop("cameras"), *filter(None, settings.values())):
+        listed = *settings.pop("cameras"), *settings.pop("doors")
+        for setting in (*listed, *filter(None, settings.values())):
             print(ascii(setting))
         return 0
     logging.basicConfig(level=logging.INFO, handlers=[Journal()])

@@ -9,7 +9,13 @@ from edgepad import __version__
 from edgepad.daemon import picture
 from edgepad.daemon.broadcast import Broadcast
 from edgepad.daemon.checks import Checks
+from edgepad.daemon.held import Held
+from edgepad.daemon.query import read_query
+from edgepad.daemon.sessions import Sessions
 from edgepad.daemon.site import Site
+from edgepad.errors import EdgepadError
+from edgepad.handover import MEDIA_TYPES
+from edgepad.presentations import Presentation
 from edgepad.web.listeners import Limits
 from edgepad.web.refusal import Refusal
 from edgepad.web.server import Server, require_token
@@ -30,13 +36,18 @@ _PAGE_POLICY = (
 
 
 class Api:
-    def __init__(self, site: Site, broadcast: Broadcast) -> None:
+    def __init__(self, site: Site, broadcast: Broadcast, held: Held) -> None:
         self._site = site
-        self._broadcast = broadcast
+        self._broadcast, self._held = broadcast, held
         self._files = {path: (_STATIC / name).read_bytes() for path, (name, _) in _PUBLIC.items()}
         self.checks = Checks(site)
+        self.sessions = Sessions(site, self.checks)
         routes = [
             web.post("/v1/check", self.checks.handle),
+            web.post("/v1/presentations", self.sessions.open),
+            web.post("/v1/presentations/{id}/frames", self.sessions.add_frame),
+            web.delete("/v1/presentations/{id}", self.sessions.close),
+            web.get("/v1/presentations/{id}/frame", self._frame),
             web.get("/v1/events", self._events, allow_head=False),
             web.get("/v1/status", self._status),
             web.get("/v1/picture", self._picture),
@@ -54,6 +65,7 @@ class Api:
 
     async def _events(self, request: web.Request) -> web.StreamResponse:
         states = [station.status for station in self._site.stations.values()]
+        states += [door.status for door in self._site.doors.values()]
         return await self._broadcast.serve(request, states)
 
     async def _status(self, _: web.Request) -> web.Response:
@@ -79,6 +91,26 @@ class Api:
             return web.Response(status=204)
         jpeg = await asyncio.to_thread(picture.draw, eyes)
         return web.Response(body=jpeg, content_type="image/jpeg")
+
+    async def _frame(self, request: web.Request) -> web.Response:
+        if not self._site.plan.config.presentation.hand_over:
+            raise Refusal(403, "frames are not handed over; set hand_over in [presentation]")
+        require_token(request, self._site.plan.token)
+        query = read_query(request, "format", "index")
+        try:
+            image = await asyncio.to_thread(self._live(request).frame, query.format, query.index)
+        except EdgepadError as error:
+            raise Refusal(404, str(error)) from None
+        self._live(request)  # It may have expired during the encoding.
+        return web.Response(body=image, content_type=MEDIA_TYPES[query.format])
+
+    def _live(self, request: web.Request) -> Presentation:
+        presentation = self._held.get(request.match_info["id"])
+        if presentation is None or not presentation.is_live:
+            raise Refusal(
+                404, "no frame is held for this id; ask for a live one, before it expires"
+            )
+        return presentation
 
     async def _health(self, _: web.Request) -> web.Response:
         problems = self._problems()

@@ -1,26 +1,31 @@
-"""`POST /v1/check`: one file in, one decision out, within fixed bounds of memory and time."""
+"""Decides on posted frames, within fixed bounds of memory and time, and answers `/v1/check`."""
 
 import asyncio
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager
 from threading import get_ident
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from aiohttp import web
 
 from edgepad.cameras import Capture, Fault, FaultKind
 from edgepad.cameras.hygiene import decode
-from edgepad.cameras.recordings import Reader
+from edgepad.daemon.door import Door
+from edgepad.daemon.query import OF_A_FRAME, Query, read_query
 from edgepad.daemon.site import STALL_S, Site
 from edgepad.decision import Decision, Reason, Verdict
 from edgepad.errors import ImageError
 from edgepad.formats.containers import split
-from edgepad.formats.limits import MAX_PIXELS, Budget
+from edgepad.formats.limits import Budget
+from edgepad.formats.part import Part
 from edgepad.formats.raw import unpack_rows
 from edgepad.frame import Frame
+from edgepad.images import Grey
+from edgepad.second_factor import excuse, is_excused
 from edgepad.web.refusal import Refusal
 from edgepad.web.uploads import Uploads, overloaded
 
@@ -30,8 +35,9 @@ MAX_PENDING = 64
 BODY_S = 5.0
 ANSWER_S = 10.0
 
-_SOURCE = "http"
-_RANGES = {"width": (1, MAX_PIXELS), "height": (1, MAX_PIXELS), "bit_depth": (8, 16)}
+T = TypeVar("T")
+_Work = Callable[[Capture, list[Grey]], T]
+
 _STATUSES = {Reason.UNREADABLE: 422, Reason.MODEL_FAULT: 503}
 
 
@@ -50,51 +56,60 @@ class Checks:
         return any(time.monotonic() - since > STALL_S for since in list(self._busy_since.values()))
 
     async def handle(self, request: web.Request) -> web.Response:
-        options = _options(request.query.items())
+        query = read_query(request, *OF_A_FRAME, "door", "ref")
+        door = None if query.door is None else find_door(self._site, query.door)
+        async with self.upload(request) as body:
+            received = time.time()
+            try:
+                decision = await self.run(body, query, door, self._check)
+            except ImageError as error:
+                fault = Fault(FaultKind.UNREADABLE, str(error), _source(door), query.ref)
+                decision = fault.to_decision(self._site.plan.detector.model)
+        return self._answer(decision, received, query.door)
+
+    def upload(self, request: web.Request) -> AbstractAsyncContextManager[bytes]:
         if request.content_type.startswith("multipart/") or "Content-Encoding" in request.headers:
             raise Refusal(
                 415, "send the image itself as the body, as curl --data-binary @FILE does"
             )
-        async with self._uploads.body(request) as body:
-            if self._pending >= MAX_PENDING:
-                raise overloaded()
-            received = time.time()
-            self._pending += 1
-            try:
-                async with asyncio.timeout(ANSWER_S):
-                    decision = await self._decide(body, options)
-            except TimeoutError:
-                raise overloaded() from None
-            finally:
-                self._pending -= 1
-        return self._answer(decision, received)
+        return self._uploads.body(request)
 
-    async def _decide(self, body: bytes, options: Mapping[str, int]) -> Decision:
+    async def run(self, body: bytes, query: Query, door: Door | None, work: _Work[T]) -> T:
+        """Decode the body and do `work` on it, on a thread. Raises `ImageError` or `Refusal`."""
+        if self._pending >= MAX_PENDING:
+            raise overloaded()
+        capture = Capture(_frames(body, query, _source(door)), query.still)
+        if door:
+            capture = capture.mounted(door.settings)
+        is_raw = all(isinstance(frame.image, np.ndarray) for frame in capture.frames)
+        worker, loop = self._raw if is_raw else self._files, asyncio.get_running_loop()
+        self._pending += 1
         try:
-            frames = _frames(body, options)
-            is_raw = all(isinstance(frame.image, np.ndarray) for frame in frames)
-            worker = self._raw if is_raw else self._files
-            return await asyncio.get_running_loop().run_in_executor(worker, self._check, frames)
-        except ImageError as error:
-            fault = Fault(FaultKind.UNREADABLE, str(error), _SOURCE)
-            return fault.to_decision(self._site.plan.detector.model)
+            async with asyncio.timeout(ANSWER_S):
+                return await loop.run_in_executor(worker, self._decode_and_do, work, capture)
+        except TimeoutError:
+            raise overloaded() from None
+        finally:
+            self._pending -= 1
 
-    def _check(self, frames: tuple[Frame, ...]) -> Decision:
-        """The least favourable of the images' decisions."""
+    def _decode_and_do(self, work: _Work[T], capture: Capture) -> T:
         # Before the clock starts: a file that is slow to decode is not a hung model.
-        if not all(isinstance(frame.image, np.ndarray) for frame in frames):
-            budget = Budget(MAX_FILE_PIXELS, MAX_DECODING_BYTES)
-            frames = decode(Capture(frames), budget)[0].frames
-        return max(map(self._check_frame, frames), key=_severity)
-
-    def _check_frame(self, frame: Frame) -> Decision:
+        decoded = decode(capture, Budget(MAX_FILE_PIXELS, MAX_DECODING_BYTES))
         self._busy_since[get_ident()] = time.monotonic()
         try:
-            return self._site.plan.detector.check(frame)
+            return work(*decoded)
         finally:
             del self._busy_since[get_ident()]
 
-    def _answer(self, decision: Decision, received: float) -> web.Response:
+    def _check(self, capture: Capture, _: list[Grey]) -> Decision:
+        """The least favourable of the images' decisions."""
+        plan = self._site.plan
+        decisions = [plan.detector.check(frame) for frame in capture.frames]
+        worst = max(decisions, key=_severity)
+        excused = is_excused(decisions, plan.config.presentation.second_factor)
+        return excuse(worst) if excused else worst
+
+    def _answer(self, decision: Decision, received: float, door: str | None) -> web.Response:
         now, expiry = time.time(), received + self._site.plan.config.presentation.live_for
         if decision.is_live and now >= expiry:
             raise overloaded()
@@ -102,9 +117,10 @@ class Checks:
             "id": str(uuid.uuid4()),
             "time": round(now, 3),
             "expires_at": round(expiry, 3) if decision.is_live else None,
+            "door": door,
             **decision.to_dict(),
         }
-        self._site.metrics.count_frame("", decision)
+        self._site.metrics.count_frame(door or "", decision)
         self._site.log_check(answer)
         status = 200 if decision.reason is None else _STATUSES.get(decision.reason, 200)
         if status != 200:
@@ -112,28 +128,36 @@ class Checks:
         return web.json_response(answer, status=status)
 
 
-def _options(query: Any) -> dict[str, int]:
-    options: dict[str, int] = {}
-    for key, text in query:
-        if key not in _RANGES or key in options:
-            raise Refusal(400, f"unknown or repeated parameter '{key}'; use {', '.join(_RANGES)}")
-        low, high = _RANGES[key]
-        if not (
-            text.isascii() and text.isdecimal() and len(text) < 10 and low <= int(text) <= high
-        ):
-            raise Refusal(400, f"{key} must be a whole number from {low} to {high}")
-        options[key] = int(text)
-    return options
+def find_door(site: Site, name: str | None) -> Door:
+    if name is None:
+        raise Refusal(400, "name the door, as in ?door=front")
+    if name not in site.doors:
+        raise Refusal(404, "no such door; add a [[door]] table with this name to the configuration")
+    return site.doors[name]
 
 
-def _frames(body: bytes, options: Mapping[str, int]) -> tuple[Frame, ...]:
-    depth = options.get("bit_depth")
-    if "width" not in options and "height" not in options:
-        return Reader(depth).frames(split(body), _SOURCE)
-    if "width" not in options or "height" not in options:
+def _source(door: Door | None) -> str:
+    return door.name if door else "http"
+
+
+def _frames(body: bytes, query: Query, source: str) -> tuple[Frame, ...]:
+    if query.width and query.height:
+        parts: tuple[Part, ...] = (Part(unpack_rows(body, query.width, query.height)),)
+    elif query.width or query.height:
         raise ImageError("a raw frame needs both width and height")
-    pixels = unpack_rows(body, options["width"], options["height"])
-    return (Frame(pixels, _SOURCE, bit_depth=depth),)
+    else:
+        parts = split(body)
+    return tuple(
+        Frame(
+            part.image,
+            source,
+            part.eye or query.eye,
+            bit_depth=part.bits_in_use(query.bit_depth),
+            iris=query.iris,
+            ref=query.ref,
+        )
+        for part in parts
+    )
 
 
 def _severity(decision: Decision) -> tuple[bool, bool, float]:

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -12,10 +13,12 @@ from edgepad.cameras import Camera, registry
 from edgepad.cameras.options import Port, Supervision
 from edgepad.credentials import is_loopback, read_setting
 from edgepad.errors import EdgepadError
+from edgepad.mounting import Mounting
 from edgepad.outputs.settings import Host, LogSettings, MqttSettings, Name, OsdpSettings
 from edgepad.presentations import Policy
 
 FORMAT_VERSION = 1
+MAX_DOORS = 256
 
 T = TypeVar("T")
 
@@ -60,6 +63,13 @@ class CameraSettings:
 
 
 @dataclass(frozen=True)
+class DoorSettings(Mounting):
+    """A door whose frames a matcher posts."""
+
+    name: Name
+
+
+@dataclass(frozen=True)
 class Config:
     model: ModelSettings = field(default_factory=ModelSettings)
     http: HttpSettings = field(default_factory=HttpSettings)
@@ -68,6 +78,22 @@ class Config:
     mqtt: MqttSettings | None = None
     osdp: OsdpSettings | None = None
     cameras: tuple[CameraSettings, ...] = ()
+    doors: tuple[DoorSettings, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.presentation.hand_over and not self.http.token_file:
+            raise EdgepadError("hand_over gives out iris images; set token_file in [http] too")
+        if len(self.doors) > MAX_DOORS:
+            raise EdgepadError(f"there are over {MAX_DOORS} doors; share them among daemons")
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                kinds = "cameras or doors" if self.doors else "cameras"
+                raise EdgepadError(f"two {kinds} are named '{name}'; give each its own name")
+
+    @property
+    def names(self) -> list[str]:
+        """Of everything that gives presentations."""
+        return [camera.name for camera in self.cameras] + [door.name for door in self.doors]
 
 
 @dataclass(frozen=True)
@@ -105,16 +131,18 @@ def _convert(document: dict[str, Any]) -> Config:
             f"it has format {version!r} and this edgepad reads format {FORMAT_VERSION}; "
             "upgrade edgepad"
         )
-    registry.refuse_unknown("top-level", document, [*_TABLES, "camera", "format"])
-    tables = document.pop("camera", [])
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise EdgepadError("begin each camera with [[camera]], in double brackets")
-    cameras: dict[str, CameraSettings] = {}
-    for camera in map(_camera, tables):
-        if cameras.setdefault(camera.name, camera) is not camera:
-            raise EdgepadError(f"two cameras are named '{camera.name}'; give each its own name")
+    registry.refuse_unknown("top-level", document, [*_TABLES, "camera", "door", "format"])
+    cameras = tuple(map(_camera, _take_list(document, "camera")))
+    doors = tuple(_table("[door]", DoorSettings, table) for table in _take_list(document, "door"))
     sections = {name: _table(name, _TABLES[name], table) for name, table in document.items()}
-    return Config(**sections, cameras=tuple(cameras.values()))
+    return Config(**sections, cameras=cameras, doors=doors)
+
+
+def _take_list(document: dict[str, Any], name: str) -> list[dict[str, Any]]:
+    tables = document.pop(name, [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise EdgepadError(f"begin each {name} with [[{name}]], in double brackets")
+    return tables
 
 
 def _table(name: str, kind: type[T], table: object) -> T:

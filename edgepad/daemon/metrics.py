@@ -28,7 +28,7 @@ class Metrics:
         ProcessCollector(registry=registry)
         self._frames = Counter(
             "edgepad_frames",
-            "Frames checked; those posted over HTTP have no camera",
+            "Frames checked; those posted with no door have no camera",
             ["camera", "verdict"],
             registry=registry,
         )

@@ -12,9 +12,11 @@ from collections.abc import Callable
 from edgepad.daemon.api import Api
 from edgepad.daemon.broadcast import Broadcast
 from edgepad.daemon.config import Config
+from edgepad.daemon.held import Held
 from edgepad.daemon.notify import notify, watchdog_period
 from edgepad.daemon.site import Plan, Site
 from edgepad.errors import EdgepadError
+from edgepad.outputs.events import Event
 from edgepad.web.server import Server
 
 _EXIT_S = 1.6
@@ -31,9 +33,14 @@ async def serve(load: Callable[[], Config]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
 
-    broadcast = Broadcast()
-    site = Site(plan, broadcast.send)
-    api = Api(site, broadcast)
+    broadcast, held = Broadcast(), Held()
+
+    def tell_clients(event: Event) -> None:
+        held.send(event)
+        broadcast.send(event)
+
+    site = Site(plan, tell_clients)
+    api = Api(site, broadcast, held)
     await api.server.start()
     _listen(api.server, plan)
     tasks = []
@@ -49,6 +56,7 @@ async def serve(load: Callable[[], Config]) -> None:
         for task in tasks:
             task.cancel()
         await api.server.close()
+        api.sessions.close_all()
         site.close()
 
 

@@ -3,7 +3,7 @@
 import ssl
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from time import monotonic
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from edgepad.cameras import FeedState
 from edgepad.credentials import read_token, tls_context
 from edgepad.daemon.config import Config
+from edgepad.daemon.door import Door
 from edgepad.daemon.metrics import Metrics
 from edgepad.daemon.station import Station
 from edgepad.detector import Detector
@@ -52,20 +53,20 @@ class Plan:
         if config.mqtt:
             outputs.append(require("edgepad.outputs.mqtt", "mqtt").Mqtt(config.mqtt))
         if config.osdp:
-            names = [camera.name for camera in config.cameras]
-            outputs.append(require("edgepad.outputs.osdp", "osdp").Osdp(config.osdp, names))
+            outputs.append(require("edgepad.outputs.osdp", "osdp").Osdp(config.osdp, config.names))
         if config.log:
             outputs.append(DecisionLog(config.log))
         return cls(config, detector, outputs, tls, token)
 
 
 class Site:
-    """`stations` and `outputs` are replaced whole, never changed, so any thread may read them."""
+    """`stations`, `doors` and `outputs` are replaced whole, so any thread may read them."""
 
     def __init__(self, plan: Plan, broadcast: Callable[[Event], None]) -> None:
         self.plan = plan
         self.metrics = Metrics()
         self.stations: dict[str, Station] = {}
+        self.doors: dict[str, Door] = {}
         self.outputs: dict[str, Output[Any]] = {}
         self._broadcast = broadcast
         # Held to send, so that no record goes to an output that has handed over already.
@@ -79,13 +80,14 @@ class Site:
         kept = {n: o for n, o in self.outputs.items() if o.identity in identities}
         self._replace(stations, {output.name: output for output in plan.outputs} | kept)
         self.plan = plan
+        self._replace_doors(config)
 
         running = {}
         for camera in config.cameras:
             # The fuser outlives its camera's settings: a reload must not end a back-off.
             fuser = before[camera.name].fuser if camera.name in before else Presentations()
             station = running[camera.name] = stations.get(camera.name) or Station(
-                camera, plan.detector, fuser, self._publish, self.metrics
+                camera, plan.detector, fuser, self.publish, self.metrics
             )
             station.loop.update(plan.detector, config.presentation)
             if camera.name not in stations:
@@ -93,6 +95,7 @@ class Site:
         self.stations = running
 
     def close(self) -> None:
+        self._replace_doors(Config())
         self._replace({}, {})
 
     def stalled(self) -> list[str]:
@@ -113,11 +116,27 @@ class Site:
             if isinstance(log := self.outputs.get("log"), DecisionLog):
                 log.send_check(answer)
 
-    def _publish(self, event: Event) -> None:
+    def publish(self, event: Event) -> None:
         self._broadcast(event)
         with self._sending:
             for output in self.outputs.values():
                 output.send(event)
+
+    def _replace_doors(self, config: Config) -> None:
+        """A door keeps its back-off, and its open presentation, for as long as its name."""
+        before, doors = self.doors, {}
+        for settings in config.doors:
+            door = doors[settings.name] = before.get(settings.name) or Door(settings)
+            # Its matcher has the frames already.
+            door.settings, door.fuser.policy = (
+                settings,
+                replace(config.presentation, hand_over=False),
+            )
+        self.doors = doors
+        for name in before.keys() - doors.keys():
+            self.publish(CameraStatus(name, FeedState.ENDED))
+        for door in doors.values():
+            self.publish(door.status)
 
     def _replace(self, stations: dict[str, Station], outputs: dict[str, Output[Any]]) -> None:
         """Stop every other station and output, and start those of `outputs` that are new."""
@@ -127,7 +146,7 @@ class Site:
         # Cameras go first, so that a verdict of their last moment still reaches the log.
         _stop(leaving, deadline - _STOP_S / 2)
         for station in leaving:
-            self._publish(CameraStatus(station.name, FeedState.ENDED))
+            self.publish(CameraStatus(station.name, FeedState.ENDED))
         with self._sending:
             old, self.outputs = self.outputs, outputs
             new = [output for output in outputs.values() if output not in old.values()]

@@ -1,8 +1,10 @@
 """Tells what a file holds, by its name or its first bytes, and takes it apart."""
 
+import io
 import os
 import re
 import stat
+from typing import IO
 
 from edgepad.errors import ImageError
 from edgepad.formats.limits import MAX_FILE_BYTES
@@ -67,9 +69,28 @@ def read_parts(path: str) -> tuple[Part, ...]:
                 content = file.read(-1 if stat.S_ISREG(status.st_mode) else MAX_FILE_BYTES + 1)
     except (OSError, ValueError) as error:
         raise cannot_read(error) from None
-    if max(size, len(content)) > MAX_FILE_BYTES:
-        raise ImageError(f"the file is over {MAX_FILE_BYTES >> 20} MB; crop it or scale it down")
+    _check_length(max(size, len(content)))
     return split(content, suffix_of(path))
+
+
+def read_open(file: IO[bytes]) -> tuple[Part, ...]:
+    """From where the file stands to its end. Raises `ImageError`."""
+    if isinstance(file, io.TextIOBase):
+        raise ImageError("the file is open as text; open it with mode 'rb'")
+    content = bytearray()
+    try:
+        # A pipe or socket may give less than is asked for.
+        while chunk := file.read(1 << 20):
+            content += chunk
+            _check_length(len(content))
+    except (OSError, ValueError, TypeError) as error:
+        raise cannot_read(error) from None
+    return split(bytes(content))
+
+
+def _check_length(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise ImageError(f"the file is over {MAX_FILE_BYTES >> 20} MB; crop it or scale it down")
 
 
 def split(content: bytes, suffix: str = "") -> tuple[Part, ...]:

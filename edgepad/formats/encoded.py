@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from edgepad.errors import ImageError
 from edgepad.formats import jpeg2000
-from edgepad.formats.limits import Budget
+from edgepad.formats.limits import Budget, check_size
 from edgepad.formats.opencv import quieten
 from edgepad.formats.part import Part
 
@@ -56,7 +56,20 @@ def decode_pages(content: bytes, budget: Budget) -> Iterator[Part]:
     except Image.DecompressionBombError:
         raise ImageError(f"the frame has over {budget.pixels:,} pixels; scale it down") from None
     except Exception as error:  # The decoders raise many types on damaged files.
-        raise ImageError(f"cannot read the image ({error}); check or copy it again") from error
+        raise _damaged(error) from error
+
+
+def pixels_of(page: Any) -> NDArray[Any]:
+    """Of a PIL image, which may not have read its file yet. Raises `ImageError`."""
+    check_size(page.width, page.height)
+    try:
+        return np.asarray(page if page.mode in _PLAIN_MODES else page.convert("RGB"))
+    except Exception as error:
+        raise _damaged(error) from error
+
+
+def _damaged(error: Exception) -> ImageError:
+    return ImageError(f"cannot read the image ({error}); check or copy it again")
 
 
 def _decode_page(page: Any, content: bytes, budget: Budget) -> Part:
@@ -81,7 +94,7 @@ def _decode_page(page: Any, content: bytes, budget: Budget) -> Part:
     else:
         if page.getexif().get(_Tag.Orientation, 1) != 1:
             page = ImageOps.exif_transpose(page)
-        pixels = np.asarray(page if page.mode in _PLAIN_MODES else page.convert("RGB"))
+        pixels = pixels_of(page)
         if is_deep and kind == "JPEG2000":
             pixels = pixels >> max(16 - stated, 0)  # Pillow widens JPEG 2000 to 16 bits.
     return Part(pixels, bit_depth=stated if 8 < stated < 16 else None)

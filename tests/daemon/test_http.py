@@ -234,7 +234,7 @@ def test_the_limits_on_listeners_and_connections(daemon, closed):
 
 
 def test_the_description_matches_the_routes_and_their_answers(daemon, listen, live_frame):
-    daemon.start(daemon.camera("door"))
+    daemon.start(daemon.camera("door") + '[[door]]\nname = "gate"')
     description = daemon.ask("/openapi.json").json()
 
     def fields(schema):
@@ -248,13 +248,17 @@ def test_the_description_matches_the_routes_and_their_answers(daemon, listen, li
         "Presentation": wait_for(lambda: listener.presentations)[0],
         "CameraStatus": listener.states[0],
         "Decision": daemon.ask("/v1/check", live_frame.tobytes()).json(),
+        "Judged": listener.presentations[0]["judged"][0],
+        "Progress": daemon.ask("/v1/presentations?door=gate", b"").json(),
         "Health": daemon.ask("/healthz").json(),
         "Status": daemon.ask("/v1/status").json(),
     }
     for name, answer in answers.items():
         assert set(answer) - {"received"} == fields({"$ref": name})
-    for path in description["paths"]:
-        assert daemon.ask(path, b"").status == (422 if path == "/v1/check" else 405)
+    for path, operations in description["paths"].items():
+        allowed = daemon.ask(path.replace("{id}", "a"), method="PUT").headers["Allow"]
+        assert set(allowed.lower().split(",")) - {"head"} == set(operations)
+    assert daemon.ask("/v1/check", b"").status == 422
 
 
 def test_tcp_and_pictures_need_the_token_and_a_new_token_ends_the_old(daemon, closed):

@@ -39,10 +39,14 @@ class Scripted:
                 time.sleep(0.25)
                 yield None
                 continue
-            pixels = _load(self.script.with_name(f"{word}.npy")).copy()
-            # Like sensor noise, this keeps any two frames from being the same.
-            pixels[0, :8] = np.frombuffer(time.monotonic_ns().to_bytes(8), np.uint8)
-            yield Capture((Frame(pixels, ""),))
+            yield Capture((Frame(retaken(_load(self.script.with_name(f"{word}.npy"))), ""),))
+
+
+def retaken(pixels: Grey) -> Grey:
+    """Like sensor noise, this keeps any two frames from being the same."""
+    pixels = pixels.copy()
+    pixels[0, :8] = np.frombuffer(time.monotonic_ns().to_bytes(8), np.uint8)
+    return pixels
 
 
 @cache

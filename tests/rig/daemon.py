@@ -47,9 +47,9 @@ class Client(http.client.HTTPConnection):
             self.sock.settimeout(self.timeout)
             self.sock.connect(str(self._address))
 
-    def ask(self, path: str, body: Any = None, **headers: str) -> Answer:
+    def ask(self, path: str, body: Any = None, method: str = "", **headers: str) -> Answer:
         named = {name.replace("_", "-"): value for name, value in headers.items()}
-        self.request("GET" if body is None else "POST", path, body, named)
+        self.request(method or ("GET" if body is None else "POST"), path, body, named)
         response = self.getresponse()
         return Answer(response.status, dict(response.headers), response.read())
 
@@ -137,9 +137,9 @@ class Daemon:
         wait_for(lambda: self.metric("edgepad_reloads_total") > tried)
         return self.metric("edgepad_reloads_total", result="done") > done
 
-    def ask(self, path: str, body: Any = None, **headers: str) -> Answer:
+    def ask(self, path: str, body: Any = None, method: str = "", **headers: str) -> Answer:
         with closing(Client(self.socket)) as client:
-            return client.ask(path, body, **headers)
+            return client.ask(path, body, method, **headers)
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of the samples that have these labels."""

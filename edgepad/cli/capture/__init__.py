@@ -14,8 +14,9 @@ from edgepad.cli.capture.options import check_flags
 from edgepad.cli.capture.options import configure as configure
 from edgepad.cli.capture.progress import Progress
 from edgepad.cli.options import open_detector
-from edgepad.decision import Decision, Reason
+from edgepad.decision import Reason
 from edgepad.profiler import Profiler
+from edgepad.second_factor import excuse, is_excused
 
 EXIT_NOTHING_READ = 1
 EXIT_TERMINATED = 143
@@ -55,7 +56,8 @@ def _print(
         from edgepad.cli.capture.presenting import Presenter, fuse_files
 
         present = Presenter(for_door=args.replay is None).records
-        batches = batches if args.replay is None else fuse_files(batches, args.stream)
+        if args.replay is not None:
+            batches = fuse_files(batches, args.stream, args.second_factor)
     for batch in batches:
         records: list[Record] = []
         for step in batch:
@@ -64,7 +66,7 @@ def _print(
                     profiler.add(decision.latency_ms)
             if saver:
                 saver.add(step)
-            records += present(step) if present else map(Decision.to_dict, step.decisions)
+            records += present(step) if present else _frame_records(step, args.second_factor)
             if args.count and lines.count + len(records) >= args.count:
                 break
         with progress.hidden():
@@ -72,3 +74,8 @@ def _print(
         if lines.count == args.count:
             break
     return 0 if profiler.frames else EXIT_NOTHING_READ
+
+
+def _frame_records(step: Step, second_factor: list[str]) -> list[Record]:
+    excused = second_factor and is_excused(step.decisions, second_factor)
+    return [(excuse(decision) if excused else decision).to_dict() for decision in step.decisions]

@@ -9,10 +9,11 @@ from edgepad.cameras import FaultKind, Feed
 from edgepad.cameras.checking import Step
 from edgepad.cameras.loop import CameraLoop
 from edgepad.cli.capture.lines import note
+from edgepad.cli.capture.options import mounting_flags
 from edgepad.cli.options import sensor_options
 from edgepad.detector import Detector
 from edgepad.errors import EdgepadError
-from edgepad.presentations import Withheld
+from edgepad.presentations import Policy, Presentations, Withheld
 
 _HINT_GAP_S = 1.0
 
@@ -24,10 +25,11 @@ def watch(args: argparse.Namespace, detector: Detector) -> Generator[list[Step],
         flags["fallback_replay"] = args.fallback_replay
         flags |= {"fallback_fps": args.fps or 0, "fallback_loop": args.loop}
     options = {key: value for key, value in flags.items() if value is not None}
-    options |= sensor_options(args)
+    options |= mounting_flags(args) | sensor_options(args)
     told, quiet_until = None, -inf
     with Feed.open("watch" if args.sensor is None else args.sensor, options) as feed:
-        loop = CameraLoop(feed, detector)
+        policy = Policy(second_factor=tuple(args.second_factor))
+        loop = CameraLoop(feed, detector, Presentations(policy))
         while not loop.ended:
             step = loop.step()
             if (fault := step.fault) and fault.is_lasting:

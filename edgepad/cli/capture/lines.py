@@ -50,9 +50,14 @@ def note(text: str) -> None:
     print(f"edgepad: {for_terminal(text)}", file=sys.stderr)
 
 
+def _named_eyes(record: Record) -> list[str]:
+    """A presentation's `eyes` are names; a frame's are verdicts."""
+    return list(filter(None, record["eyes"] if "id" in record else [record["eye"]]))
+
+
 def _table_row(record: Record) -> str:
     notes = [
-        *record.get("eyes", [record["eye"]]),
+        *_named_eyes(record),
         record["replayed"] and "replayed",
         record["detail"] or _HINTS.get(record["reason"]),
     ]
@@ -72,7 +77,7 @@ def _csv_row(record: Record, columns: Sequence[str]) -> list[object]:
         **{f"iris_{key}": value for key, value in (record["iris"] or {}).items()},
         "latency_ms": record["latency_ms"]["total"],
         "replayed": json.dumps(record["replayed"]),
-        "eyes": " ".join(record.get("eyes", ())),
+        "eyes": " ".join(_named_eyes(record)),
     }
     values = map(cells.get, columns)
     return [for_spreadsheet(value) if isinstance(value, str) else value for value in values]

@@ -2,11 +2,15 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from edgepad.cli.capture.lines import FORMATS
 from edgepad.cli.options import add_detector_options, add_sensor_option, sensor_options
+from edgepad.decision import ATTACK_KINDS
 from edgepad.errors import EdgepadError
+from edgepad.mounting import FLIPS, ROTATIONS, Mounting
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +28,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--count", type=_within(int, 1, 10**12), metavar="N", help="stop after N lines")
     add("--profile", action="store_true", help="print each stage's times on stderr at the end")
     add("--bit-depth", type=_within(int, 8, 16), metavar="N", help="bits used in 16-bit pixels")
+    add("--region", type=_region, metavar="X,Y,W,H", help="look only here, in the camera's pixels")
+    add("--rotate", type=int, choices=ROTATIONS, help="turn each frame clockwise, in degrees")
+    add("--flip", choices=FLIPS, type=str.lower, help="mirror each frame, after turning it")
+    add("--tinted", action="store_true", help="the near-infrared sensor gives a tinted picture")
+    add(
+        "--second-factor",
+        action="append",
+        default=[],
+        choices=ATTACK_KINDS,
+        metavar="KIND",
+        help="this kind of attack is undecided, not spoof; may be repeated",
+    )
     add("--save", type=Path, metavar="DIR", help="keep the frames that get a score, mode 0600")
     add("--save-limit", type=_within(int, 1, 10**9), metavar="N", help="most files in DIR (1000)")
     add_detector_options(parser)
@@ -53,6 +69,21 @@ def check_flags(args: argparse.Namespace) -> None:
     for folder in filter(None, (args.replay, args.watch, sensor_options(args).get("path"))):
         if args.save and args.save.resolve().is_relative_to(Path(str(folder)).resolve()):
             raise EdgepadError(f"{args.save} would be read back from {folder}; save elsewhere")
+
+
+def mounting_flags(args: argparse.Namespace) -> dict[str, Any]:
+    """Those that were given."""
+    return {key.name: value for key in fields(Mounting) if (value := getattr(args, key.name))}
+
+
+def _region(text: str) -> tuple[int, int, int, int] | None:
+    try:
+        left, top, width, height = map(int, text.split(","))
+        return Mounting(region=(left, top, width, height)).region
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            "give left, top, width and height in pixels, such as 0,0,640,480"
+        ) from None
 
 
 def _within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:

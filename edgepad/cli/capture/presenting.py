@@ -6,17 +6,20 @@ from itertools import chain
 from edgepad.cameras.checking import Step
 from edgepad.cli.capture.lines import Record
 from edgepad.decision import Decision, Reason
-from edgepad.presentations import Presentation, Presentations
+from edgepad.presentations import Policy, Presentation, Presentations
 
 
-def fuse_files(batches: Iterable[list[Step]], as_one_video: bool) -> Iterator[list[Step]]:
+def fuse_files(
+    batches: Iterable[list[Step]], as_one_video: bool, second_factor: Iterable[str]
+) -> Iterator[list[Step]]:
     """Each still or video is judged on its own: it shares no look or back-off with another."""
-    fuser, video = Presentations(), None
+    policy = Policy(second_factor=tuple(second_factor))
+    fuser, video = Presentations(policy), None
     for step in chain.from_iterable(batches):
         before, video = video, step.decisions[0].source.rpartition("#")[0]
         if not as_one_video and (step.still or video != before):
             yield [Step([], step.at, settled=fuser.finish())]
-            fuser = Presentations()
+            fuser = Presentations(policy)
         yield [step._replace(settled=fuser.add(step.decisions, step.at, still=step.still))]
     yield [Step([], 0, settled=fuser.finish())]
 
