@@ -127,7 +127,7 @@ def _exchange(connection: socket, request: bytes) -> bytes:
     answer = connection.recv(4096)
     while not answer.endswith(b"}") and (more := connection.recv(4096)):
         answer += more
-    return answer
+    return answer.partition(b"\r\n\r\n")[2]
 
 
 def _ms(call: Callable[[], object]) -> float:
