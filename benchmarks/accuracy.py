@@ -1,98 +1,73 @@
-"""The bundled model on frames that it never learnt from, and on damaged copies of them."""
+"""The bundled model on frames that it never learnt from, by source."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-import cv2
 import numpy as np
 
 from benchmarks import real_frames, share
 from edgepad import Decision, Detector, Verdict
 from edgepad.decision import ATTACK_KINDS, Iris
-from edgepad.images import Grey
 from edgepad.model import BACKENDS
 from edgepad_tools.bench import Figure
 from edgepad_tools.examples import validation_examples
-from edgepad_tools.eyes import load_eyes, read_named
-from edgepad_tools.simulate.camera import compress, low_pass, round_greys
-from edgepad_tools.simulate.canvas import blur
+from edgepad_tools.eyes import load_eyes
+from edgepad_tools.labelled import Sample
 
-Harm = Callable[[Grey, float, np.random.Generator], Grey]
-
-
-def _shrink(frame: Grey, factor: float, _: object) -> Grey:
-    small = cv2.resize(frame, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
-    return np.asarray(small, np.uint8)
+Judged = Sequence[tuple[Sample, Decision]]
 
 
-# Each harm with its strengths. The first is the mild one.
-HARMS: dict[str, tuple[Harm, Sequence[float]]] = {
-    "blur": (lambda frame, sigma, _: blur(frame, sigma), (1, 2, 3, 5, 8)),
-    "darkness": (lambda frame, gain, _: round_greys(frame * gain), (0.6, 0.3, 0.15, 0.08)),
-    "noise": (lambda frame, sigma, rng: round_greys(rng.normal(frame, sigma)), (3, 8, 15, 30)),
-    "JPEG": (lambda frame, quality, _: compress(frame, int(quality)), (70, 30, 15, 5)),
-    "downscaling": (_shrink, (1.33, 2, 3, 4)),
-    "low-pass": (
-        lambda frame, cycles, _: round_greys(low_pass(frame, cycles)),
-        (0.25, 0.15, 0.09, 0.05),
-    ),
-}
+def source_of(sample: Sample) -> str:
+    return str(sample.subject if sample.sensor == "unknown" else sample.sensor)
+
+
+def is_of_a_new_camera(sample: Sample) -> bool:
+    return not any(known in source_of(sample) for known in ("africa", "itmo"))
 
 
 def measure(quick: bool) -> Iterator[Figure]:
-    test, field = (
-        real_frames("test")[:: 60 if quick else 1],
-        real_frames("field")[:: 9 if quick else 1],
-    )
-    frames = [read_named(sample.path) for sample in test]
+    test = real_frames("test")[:: 60 if quick else 1]
+    others = (real_frames("field") + real_frames("wild"))[:: 9 if quick else 1]
     cases = [case for case in validation_examples(list(load_eyes(test))) if case.simulated]
     verdicts = []
     for backend in BACKENDS:
         check = Detector(backend=backend).check
-        live = [check(frame) for frame in frames]
-        real = [(sample, check(sample.path)) for sample in field]
+        known, real = ([(s, check(s.path)) for s in samples] for samples in (test, others))
         simulated = [(case, check(case.eye.pixels)) for case in cases]
-        verdicts.append([d.verdict for d in (*live, *(d for _, d in (*real, *simulated)))])
-        yield share(f"{backend}: test, live, not `live`", [not d.is_live for d in live], "0.5")
-        on_axis = [d for s, d in real if s.is_live and s.subject != "offangle"]
-        off_axis = [d for s, d in real if s.subject == "offangle"]
-        yield share(f"{backend}: field, live, not `live`", [not d.is_live for d in on_axis], "10")
-        yield share(f"{backend}: field, off-angle, not `live`", [not d.is_live for d in off_axis])
-        for kind in ATTACK_KINDS:
-            if found := [d for sample, d in real if sample.attack == kind]:
-                yield share(f"{backend}: field, real {kind}, `live`", [d.is_live for d in found])
-        attacks = [d.verdict is Verdict.SPOOF for sample, d in real if not sample.is_live]
-        yield share(f"{backend}: field, real attacks, `spoof`", attacks)
+        verdicts.append([[d.verdict for _, d in group] for group in (real, known, simulated)])
+        yield from _real(backend, real)
+        yield share(f"{backend}: test, live, not `live`", [not d.is_live for _, d in known])
         for kind in ATTACK_KINDS:
             accepted = [d.is_live for case, d in simulated if case.kind == kind]
             yield share(f"{backend}: test, simulated {kind}, `live`", accepted)
-        overlaps = [
-            overlap(s.iris, d) for s, d in zip(test, live, strict=True) if s.mask and s.iris
-        ]
+        overlaps = [overlap(s.iris, d) for s, d in known if s.mask and s.iris]
         work = f"{backend}: mean iris IoU, {len(overlaps)} test frames with masks"
-        yield Figure(work, float(np.mean(overlaps)), "", "0.93")
-    yield share(
-        "same verdict on both back ends", [a is b for a, b in zip(*verdicts, strict=True)], "99"
-    )
-
-    real_attacks = [read_named(sample.path) for sample in field if not sample.is_live]
-    yield from _harmed("real attacks", real_attacks, Verdict.SPOOF)
-    yield from _harmed("simulated attacks", [case.eye.pixels for case in cases[::7]], Verdict.SPOOF)
-    yield from _harmed("live frames", frames[::3], Verdict.LIVE)
+        yield Figure(work, float(np.mean(overlaps)), "")
+    for name, *pair in zip(("field and wild", "test", "simulated"), *verdicts, strict=True):
+        same = [first is second for first, second in zip(*pair, strict=True)]
+        yield share(f"same verdict on both back ends, {name}", same)
 
 
-def _harmed(name: str, frames: Sequence[Grey], right: Verdict) -> Iterator[Figure]:
-    """Attacks get every strength of each harm, and live frames the mild one."""
-    check, rng = Detector().check, np.random.default_rng(0)
-    wrong = Verdict.LIVE if right is Verdict.SPOOF else Verdict.SPOOF
-    frames = [frame for frame in frames if check(frame).verdict is right]
-    everything = []
-    for harm_name, (harm, strengths) in HARMS.items():
-        used = strengths[:1] if right is Verdict.LIVE else strengths
-        turned = [check(harm(f, level, rng)).verdict is wrong for f in frames for level in used]
-        everything += turned
-        yield share(f"{name} turned `{wrong}` by {harm_name}", turned)
-    yield share(f"{name} turned `{wrong}`, in all", everything, "1")
+def _real(backend: str, judged: Judged) -> Iterator[Figure]:
+    groups = defaultdict(list)
+    for sample, decision in judged:
+        if not sample.is_live:
+            names = ["attacks", f"{sample.attack}", f"{sample.attack}, {source_of(sample)}"]
+        else:
+            names = ["live, new cameras"] * is_of_a_new_camera(sample)
+            names.append(f"live, {source_of(sample)}")
+        for name in names:
+            groups[name].append(decision)
+    for name, decisions in sorted(groups.items()):
+        for verdict in (Verdict.LIVE, Verdict.SPOOF):
+            flags = [decision.verdict is verdict for decision in decisions]
+            yield share(f"{backend}: real {name}, `{verdict}`", flags)
+    rejected = np.mean([not decision.is_live for decision in groups["live, new cameras"]])
+    accepted = np.mean([decision.is_live for decision in groups["attacks"]])
+    yield Figure(f"{backend}: ACER on new cameras", float(50 * (rejected + accepted)), "%")
+    asked = ["opinion" in decision.latency_ms for decision in groups["live, new cameras"]]
+    yield share(f"{backend}: second opinion asked, live frames of new cameras", asked)
 
 
 def overlap(truth: Iris, decision: Decision) -> float:

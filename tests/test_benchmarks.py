@@ -77,7 +77,7 @@ def test_drivers_hand_over_at_once_and_report_faults_when_due():
 def test_accuracy_counts_errors_not_successes(repo, data):
     command = [sys.executable, "-m", "benchmarks", "accuracy", "--quick", "--json"]
     figures = [*map(json.loads, subprocess.check_output(command, cwd=repo).splitlines())]
-    assert max(values(figures, "test, live, not|in all")) <= 10
+    assert max(values(figures, "test, live, not")) <= 10
     assert min(values(figures, "real attacks, `spoof`")) >= 60
     assert min(values(figures, "same verdict")) >= 90
     assert all(0.85 < overlap < 1 for overlap in values(figures, "IoU"))

@@ -73,7 +73,7 @@ def batch_at(examples: TrainingCrops, chosen: NDArray[np.int64], spec: Input) ->
 
 def _extra_draws(network: HeadedClassifier, spec: Input, examples: TrainingCrops) -> NDArray[Any]:
     """Frames that the gates would stop are left alone: nothing can be learnt from their errors."""
-    with torch.inference_mode(), fast_precision("cpu"):
+    with torch.no_grad(), fast_precision("cpu"):
         network.to(memory_format=torch.channels_last)
         starts = range(0, len(examples.crops), BATCH)
         batches = (to_tensor(list(examples.crops[at : at + BATCH]), spec) for at in starts)
