@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # `make test EXTRAS=dev` also runs the tests that need torch.
 EXTRAS ?= test
+SEED ?= 0
 
 .PHONY: demo test lint model
 
@@ -19,15 +20,13 @@ lint: .venv/installed-dev
 
 # Rebuilds the bundled model from EDGEPAD_DATA. The MALLOC settings stop glibc from handing
 # each freed tensor back to the kernel, which is slow.
-TRAIN := MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 OMP_NUM_THREADS=1 \
-	$(BIN)/edgepad train "$${EDGEPAD_DATA:?name the labelled set}" --attacks simulated
-
-build/first/iris-pad: | .venv/installed-train
-	$(TRAIN) --out $@ --steps 28000 --locator-steps 14000 --seed 0
-
-model: build/first/iris-pad
-	$(TRAIN) --out build/iris-pad --start $< --steps 7000 --seed 1
-	rm -r models/edgepad_models/default build/first
+model: | .venv/installed-train
+	MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 OMP_NUM_THREADS=1 \
+	$(BIN)/edgepad train "$${EDGEPAD_DATA:?name the labelled set}" --out build/iris-pad \
+		--video "$$EDGEPAD_DATA/video/tracker-2.avi" --video "$$EDGEPAD_DATA/video/tracker-3.avi" \
+		--attacks simulated --steps 56000 --locator-steps 20000 --opinion-steps 3000 \
+		--seed $(SEED) --jobs 2
+	rm -r models/edgepad_models/default
 	mv build/iris-pad models/edgepad_models/default
 
 $(BIN)/python:

@@ -12,7 +12,7 @@ from edgepad.backends import Runtime
 from edgepad.decision import Decision, Iris, Judgement, Reason, Verdict
 from edgepad.errors import EdgepadError, ImageError
 from edgepad.frame import Frame
-from edgepad.images import Grey, ImageLike, Picture, read_picture
+from edgepad.images import Grey, ImageLike, Picture, read_pictures
 from edgepad.model import ModelFolder
 from edgepad.pipeline import Pipeline, Search, deciding
 from edgepad.tracking import Tracker, search_circle, search_frame
@@ -117,7 +117,7 @@ class Detector:
             pipeline = Pipeline(self._folder, self._runtime)
         try:
             judgements, start = [], perf_counter()
-            for picture in [read_picture(frame.image, frame.bit_depth)]:
+            for picture in read_pictures(frame.image, frame.bit_depth):
                 latency["read"] = latency.get("read", 0) + 1e3 * (perf_counter() - start)
                 eyes = self._judge_picture(pipeline, picture, frame, search, latency)
                 judgements += eyes

@@ -16,7 +16,7 @@ from edgepad.scanner import Scanner, Window
 MAX_EYES = 16
 # A circle is true once a look at it moves it by less than this many radii.
 _SETTLED = 0.14
-_MAX_LOOKS = 4
+_MAX_LOOKS = 6
 # An inspector has the last word, so the first look may pass on what it doubts.
 _WORTH_INSPECTING = 0.1
 # With no inspector, an iris of fewer thumbnail pixels than this is looked at again, closer.

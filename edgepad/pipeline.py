@@ -82,7 +82,7 @@ class Pipeline:
         reading, quality = self.examine(pixels, eye, latency)
         faults = faults_of(quality, gates)
         needed = max([gates.accuse_from.get(fault, 2.0) for fault in faults], default=0.0)
-        if not faults or (needed <= 1 and reading.score >= threshold):
+        if needed <= 1:
             reading = self.reconsider(pixels, eye, reading, latency)
         if reading.score >= threshold and reading.known_score >= needed:
             attack = reading.attack if reading.attack in ATTACK_KINDS else None

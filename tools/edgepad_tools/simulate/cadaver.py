@@ -19,10 +19,10 @@ def make_cadaver(canvas: Canvas) -> None:
     """
     held_open = canvas.chance(0.88)
     if held_open:
-        move_lids(canvas, Lids(canvas.between(0.95, 1.55), canvas.between(1.05, 1.55)))
+        move_lids(canvas, Lids(canvas.between(0.85, 1.5), canvas.between(1.0, 1.5)))
     glints.remove_glints(canvas)
-    signs = canvas.rng.random(5) < (0.5, 0.5, 0.35, 0.55, 0.5)
-    while signs.sum() < 3 - held_open or not signs[[0, 2, 3]].any():
+    signs = canvas.rng.random(5) < (0.5, 0.55, 0.42, 0.55, 0.5)
+    while signs.sum() < 3 - held_open or not signs[[0, 2, 3] if held_open else [2]].any():
         signs[canvas.rng.integers(5)] = True
     slack, cloudy, wrinkled, dry, pooled = signs
     if slack:
@@ -37,7 +37,7 @@ def make_cadaver(canvas: Canvas) -> None:
         glints.add_glints(canvas)
     if pooled:
         _stray_glints(canvas)
-    if held_open and canvas.chance(0.6):
+    if held_open and canvas.chance(0.45):
         (fit_speculum if canvas.chance(0.5) else press_fingers)(canvas)
 
 
@@ -81,7 +81,7 @@ def _wrinkle(canvas: Canvas) -> None:
         turns = heading + rng.normal(0, 0.4) + np.cumsum(rng.normal(0, 0.2, 10))
         path = np.cumsum(np.c_[np.cos(turns), np.sin(turns)], axis=0) * between(0.03, 0.16)
         path += rng.normal(0, 0.4, 2) - path[5]
-        glints.stroke(canvas, folds, path, between(1, 5), between(0.4, 1))
+        glints.stroke(canvas, folds, path, between(1, 7), between(0.4, 1))
     folds = blur(folds, between(0.7, 2) * canvas.unit) * (1 + 0.4 * canvas.grain(4 * canvas.unit))
     if canvas.chance(0.5):  # the strip that the half-shut lids left bare dries first, and roughens
         across, down = canvas.offsets(canvas.iris)

@@ -33,7 +33,7 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
     fault = (
         canvas.rng.choice(
             ("blur", "shrink", "ring", "shake", "noise", "salt", "jpeg", "dark", "bright", "haze"),
-            p=(0.2, 0.1, 0.08, 0.07, 0.13, 0.04, 0.11, 0.07, 0.1, 0.1),
+            p=(0.2, 0.1, 0.08, 0.07, 0.14, 0.04, 0.12, 0.07, 0.1, 0.08),
         )
         if harsh
         else None
@@ -48,7 +48,7 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
         image = image * (between(0.7, 1.3) / level)
     if fault == "haze":
         veil = between(0.25, 0.65)
-        image = image.clip(0, 1 if canvas.chance(0.6) else 3) * (1 - veil) + veil * between(0.4, 1)
+        image = image.clip(0, 1 if canvas.chance(0.45) else 3) * (1 - veil) + veil * between(0.4, 1)
     if fault is None and canvas.chance(0.27):
         image = image + (image - blur(image, between(0.8, 2.5) * unit)) * (
             0.3 + 3 * between(0, 1) ** 2

@@ -15,7 +15,7 @@ def print_on_paper(canvas: Canvas) -> None:
     between, unit = canvas.between, canvas.unit
     _prepare_picture(canvas)
     picture = canvas.image
-    process = canvas.rng.choice(("laser", "inkjet", "photo"), p=(0.28, 0.34, 0.38))
+    process = canvas.rng.choice(("laser", "inkjet", "photo", "copier"), p=(0.22, 0.3, 0.42, 0.06))
     if process == "laser":
         period = between(2.5, 8) * unit
         dots = above(picture, halftone_screen(canvas, period), 0.25)
@@ -23,8 +23,14 @@ def print_on_paper(canvas: Canvas) -> None:
     elif process == "inkjet":
         dots = above(picture, 0.5 + 0.28 * canvas.grain(max(between(1, 2.5) * unit, 1)), 0.3)
         picture = picture + (blur(dots, between(0.6, 1.4) * unit) - picture) * between(0.15, 0.6)
+    elif (
+        process == "copier"
+    ):  # Toner has no greys: each patch is black or white, with a ragged edge.
+        ragged = picture + between(0.02, 0.1) * canvas.grain(max(between(1.5, 4) * unit, 1))
+        edge = float(np.median(picture[canvas.rho < 1])) * between(0.9, 1.4)
+        picture = above(ragged, min(edge, 0.85), between(0.02, 0.2))
     # Ink is never as black as a pupil, which is a hole; many inks are nearly clear in infrared.
-    black = between(0.3, 0.7) if process == "photo" or canvas.chance(0.3) else between(0.03, 0.3)
+    black = between(0.3, 0.75) if process == "photo" or canvas.chance(0.25) else between(0.02, 0.3)
     canvas.image = black + (1 - black) * picture
     _paper(canvas)
     canvas.image *= between(0.55, 0.95)
@@ -32,7 +38,7 @@ def print_on_paper(canvas: Canvas) -> None:
         _cut_out_pupil(canvas)
     if canvas.chance(0.05) and canvas.iris_level < 0.55:
         wear_lens(canvas)
-    if canvas.chance(0.2):  # a clear lens or dome on the paper, or the eye behind the hole
+    if canvas.chance(0.15):  # a clear lens or dome on the paper, or the eye behind the hole
         glints.add_glints(canvas)
 
 
@@ -65,10 +71,10 @@ def _paper(canvas: Canvas) -> None:
     between, unit = canvas.between, canvas.unit
     texture = (0.008 + 0.05 * between(0, 1) ** 2) * canvas.grain(max(between(1, 3.5) * unit, 1))
     texture += between(0, 0.025) * canvas.grain(between(6, 25) * unit)
-    if canvas.chance(0.6):  # bands from the print head or the drum
-        size = between(1.5, 9) * unit
+    for _ in range(canvas.rng.integers(3)):  # bands from the print head or the drum
+        size = between(1.5, 14) * unit
         bands = canvas.grain(size, 200) if canvas.chance(0.5) else canvas.grain(200 * size, 0.005)
-        texture += between(0.005, 0.03) * bands
+        texture += between(0.005, 0.025) * bands
     canvas.image *= 1 + texture
     if canvas.chance(0.35):
         _sheen(canvas, between(0.05, 0.35))

@@ -65,7 +65,7 @@ def add_glints(canvas: Canvas, spots: Plane | None = None) -> None:
     glow = blur(spots, canvas.between(0.5, 1.8) * canvas.unit) * canvas.between(1.2, 3.5)
     if canvas.chance(0.25):  # Light scattered in the lens makes a halo.
         glow += blur(spots, canvas.between(3, 9) * canvas.unit) * canvas.between(0.3, 1.5)
-    canvas.image = canvas.image + glow * (canvas.between(0.2, 0.6) if canvas.chance(0.12) else 1)
+    canvas.image = canvas.image + glow * (canvas.between(0.2, 0.6) if canvas.chance(0.07) else 1)
 
 
 def add_ghosts(canvas: Canvas, spots: Plane) -> None:

@@ -37,7 +37,7 @@ from edgepad_tools.training.opinion import OPINION_CROP, OPINION_INPUT, OpinionN
 from edgepad_tools.training.recipe import TrainingRecipe
 
 # Below these the opinion is not asked: it would have to be surer than it ever is to matter.
-_OPINION_FROM_SCORE = 0.03
+_OPINION_FROM_SCORE = 0.05
 _OPINION_FROM_ODDNESS = 0.5
 
 

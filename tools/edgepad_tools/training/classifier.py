@@ -24,8 +24,7 @@ BATCH = 32
 _SMOOTHING = 0.005
 # The share of steps after which the examples that it still gets wrong are drawn more often.
 _MINING_AT = 0.55
-_HARD_SCORE = 0.15
-_HARD_LIVE, _HARD_ATTACK = 2, 1
+_HARD_ERROR, _EXTRA_DRAWS = 0.25, 2
 
 
 def train_classifier(
@@ -78,9 +77,8 @@ def _extra_draws(network: HeadedClassifier, spec: Input, examples: TrainingCrops
         starts = range(0, len(examples.crops), BATCH)
         batches = (to_tensor(list(examples.crops[at : at + BATCH]), spec) for at in starts)
         logits = torch.cat([network.classes(network.body(torch.from_numpy(b))) for b in batches])
-    scores, is_live = _attack_logit(logits.float()).sigmoid().numpy(), examples.labels == 0
-    extra = np.where(is_live, _HARD_LIVE * (scores > _HARD_SCORE), _HARD_ATTACK * (scores < 0.5))
-    return extra * ~(examples.views > 1).any(1)
+    errors = abs(_attack_logit(logits.float()).sigmoid().numpy() - (examples.labels > 0))
+    return _EXTRA_DRAWS * (errors > _HARD_ERROR) * ~(examples.views > 1).any(1)
 
 
 @torch.no_grad()

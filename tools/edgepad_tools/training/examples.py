@@ -25,8 +25,8 @@ from edgepad_tools.training.sampling import Balanced
 from edgepad_tools.training.viewpoints import any_grey
 
 # The hardest kinds get the most examples.
-SHARES = {"live": 0.48, "print": 0.12, "textured-lens": 0.17, "display": 0.03}
-SHARES |= {"artificial-eye": 0.04, "cadaver": 0.135, "unknown": 0.025}
+SHARES = {"live": 0.42, "print": 0.155, "textured-lens": 0.17, "display": 0.03}
+SHARES |= {"artificial-eye": 0.035, "cadaver": 0.17, "unknown": 0.02}
 CLASSES = tuple(SHARES)
 
 _CHUNK = 128

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from sklearn.isotonic import IsotonicRegression
+from scipy.optimize import isotonic_regression
 from tqdm import tqdm
 
 from edgepad.backends import Runtime
@@ -45,12 +45,13 @@ _FITTED = (
 # Faults that an attack brings with it, and that the harms reproduce.
 _SURMOUNTABLE = (Reason.TOO_BRIGHT, Reason.HAZY, Reason.BLURRED, Reason.NOISY, Reason.TORN)
 # A gate closes where this share of the verdicts, live or attack, goes wrong.
-_ERRORS_AT_A_GATE = 0.05
+_ERRORS_AT_A_GATE, _GROUP = 0.1, 30
 # But it lets this share of undamaged living eyes through, with this much to spare.
 _LIVING_PASSED, _SPARE = 0.997, 1.1
 _MAX_EYES = 400
 _MIN_TRIALS = 100
-_ACCUSING_SCORES = 0.9, 0.997
+_ACCUSING_SCORES = 0.75, 0.99
+_NEVER_ACCUSED = 0.99
 
 
 class Trial(NamedTuple):
@@ -82,16 +83,19 @@ def _limit(gate: str, trials: Sequence[Trial], loosest: Gates, threshold: float)
     is_wrong = is_live == np.array([trial.score >= threshold for trial in trials])
     limit = outermost = sign * getattr(loosest, gate)
     for rows in (is_live, ~is_live):
-        if rows.any():
-            errors = IsotonicRegression().fit_transform(badness[rows], is_wrong[rows].astype(float))
-            limit = badness[rows][errors > _ERRORS_AT_A_GATE].min(initial=limit)
+        order = np.flatnonzero(rows)[badness[rows].argsort(kind="stable")]
+        # In groups, so that no gate hangs on a frame or two at the far end.
+        groups = np.array_split(order, max(len(order) // _GROUP, 1)) if len(order) else []
+        middles = np.array([np.median(badness[group]) for group in groups])
+        errors = isotonic_regression([is_wrong[group].mean() for group in groups]).x
+        limit = middles[errors > _ERRORS_AT_A_GATE].min(initial=limit)
     living = badness[is_live & ~np.array([trial.is_harmed for trial in trials])]
     needed = np.quantile(living, _LIVING_PASSED) if len(living) else outermost
     return float(f"{sign * min(max(limit, needed * _SPARE**sign), outermost):.3g}")
 
 
 def _accusing_scores(trials: Sequence[Trial], gates: Gates) -> dict[Reason, float]:
-    """For each fault, a score that no living eye with that fault reached."""
+    """For each fault, a score that hardly any living eye with that fault reached."""
     scores: dict[Reason, list[float]] = {reason: [] for reason in _SURMOUNTABLE}
     for trial in trials:
         faults = faults_of(trial.quality, gates)
@@ -99,10 +103,13 @@ def _accusing_scores(trials: Sequence[Trial], gates: Gates) -> dict[Reason, floa
             for fault in set(faults):
                 scores[fault].append(trial.score)
     lowest, highest = _ACCUSING_SCORES
-    return {
-        fault: max(round(max(seen) + 0.001, 3), lowest)
+    reached = {
+        fault: float(np.quantile(seen, _NEVER_ACCUSED, method="higher"))
         for fault, seen in scores.items()
-        if len(seen) >= _MIN_TRIALS and max(seen) < highest
+        if len(seen) >= _MIN_TRIALS
+    }
+    return {
+        f: max(round(score + 0.001, 3), lowest) for f, score in reached.items() if score < highest
     }
 
 

@@ -14,6 +14,8 @@ from torch.nn import functional
 from edgepad.decision import Iris
 from edgepad.images import Grey
 from edgepad.inspector import FIELD_UNITS, REACH
+from edgepad.scanner import Scanner
+from edgepad_tools.eyes import EyeImage
 from edgepad_tools.training.locator import background
 from edgepad_tools.training.loop import fit, one_cycle
 from edgepad_tools.training.networks import INSPECTOR_INPUT, InspectorNetwork
@@ -45,6 +47,16 @@ def train_inspector(
     )
 
 
+def decoys(scanner: Scanner, eyes: Sequence[EyeImage]) -> list[Scene]:
+    """What a first look takes for a second eye: the hinge of a pair of glasses, a brow, a mole."""
+    return [
+        Scene(eye._replace(iris=guess.iris), "empty")
+        for eye in eyes
+        for guess in scanner.scan(eye.pixels)
+        if math.dist(guess.iris[:2], eye.iris[:2]) > eye.iris.r + 0.7 * guess.iris.r
+    ]
+
+
 def wide_views(
     scenes: Sequence[Scene], count: int, rng: Generator
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
@@ -56,7 +68,7 @@ def wide_views(
         if dice < 0.03:
             pixels, known = background(scenes, (_SIDE, _SIDE), rng), {"presence": 0.0}
         else:
-            pixels, known = (_wrong_guess if dice < 0.15 else _guess)(scenes[chosen], rng)
+            pixels, known = (_wrong_guess if dice < 0.1 else _guess)(scenes[chosen], rng)
         views[index, 0] = relight(pixels, rng) if not known.get("paint") else pixels
         targets[index] = [known.get(field, math.nan) for field in FIELD_UNITS]
     return views, targets

@@ -31,7 +31,7 @@ _GRID, _RIM = 10, 2
 _RIM_TOKENS_IN_TRAINING = 27
 _PRUNING_CROPS = 256
 # Any faster, and it forgets the living eyes of cameras that it is not shown.
-_BODY_RATE, _HEAD_RATE = 2e-5, 1e-3
+_BODY_RATE, _HEAD_RATE = 1.5e-5, 1e-3
 
 
 def train_opinion(examples: TrainingCrops, steps: int, seed: int, work: Path) -> HeadedClassifier:

@@ -16,6 +16,7 @@ from edgepad.images import Grey
 from edgepad.locator import Locator
 from edgepad.model import Crop, Head, Input
 from edgepad.network import open_network
+from edgepad.scanner import Scanner
 from edgepad_tools.packaging.folder import Graph
 from edgepad_tools.packaging.graphs import float_graph
 from edgepad_tools.packaging.quantize import CALIBRATION_FRAMES
@@ -24,7 +25,7 @@ from edgepad_tools.training.classifier import BATCH, load_head, make_head, train
 from edgepad_tools.training.examples import CLASSES, ExampleMaker, TrainingCrops
 from edgepad_tools.training.footage import Footage
 from edgepad_tools.training.gates import LOOSEST
-from edgepad_tools.training.inspector import train_inspector, wide_views
+from edgepad_tools.training.inspector import decoys, train_inspector, wide_views
 from edgepad_tools.training.locator import thumbnails, train_locator
 from edgepad_tools.training.networks import (
     INSPECTOR_INPUT,
@@ -46,7 +47,9 @@ SIGHTS = 5
 _MAX_EXAMPLE_BYTES = 3 << 30
 # Of the locator's steps, for a first one that model-labels the frames with no circles.
 _LABELLING_SHARE = 0.2
-_SHUT_SHARE = 0.02
+_SHUT_SHARE, _DECOY_SHARE = 0.02, 0.1
+# Finer, and more credulous, than at run time.
+_DECOY_SCAN = 3.0, 0.08
 _REFIT_EXAMPLES, _REFIT_STIFFNESS = 1500, 1e-4
 
 
@@ -96,16 +99,22 @@ def _fit_finders(footage: Footage, start: Finders, steps: int, seed: int, stem: 
     eyes, shut = footage.read()
     sensors, rng = [sample.sensor for sample, _ in eyes], np.random.default_rng(seed)
     scenes = stage_scenes([eye for _, eye in eyes], sensors, 3 * steps + 64, seed)
-    if shut:
-        drawn = rng.integers(len(shut), size=round(_SHUT_SHARE * len(scenes)))
-        scenes += [Scene(shut[index], "shut") for index in drawn]
+    scenes += _some([Scene(eye, "shut") for eye in shut], _SHUT_SHARE * len(scenes), rng)
     locator, inspector = start.locator.network, start.inspector.network
     train_locator(locator, scenes, steps, seed, stem.with_suffix(".locator.pt"))
-    train_inspector(inspector, scenes, steps, seed, stem.with_suffix(".inspector.pt"))
+    scanner = Scanner(float_graph(locator, LOCATOR_INPUT).open(LOCATOR_INPUT), *_DECOY_SCAN)
+    wrong = _some(decoys(scanner, [eye for _, eye in eyes]), _DECOY_SHARE * len(scenes), rng)
+    train_inspector(
+        inspector, scenes + wrong, steps * 3 // 2, seed, stem.with_suffix(".inspector.pt")
+    )
     return Finders(
         Trained(locator, list(thumbnails(scenes, CALIBRATION_FRAMES, rng)[0][:, 0])),
         Trained(inspector, list(wide_views(scenes, CALIBRATION_FRAMES, rng)[0][:, 0])),
     )
+
+
+def _some(scenes: list[Scene], count: float, rng: np.random.Generator) -> list[Scene]:
+    return [scenes[at] for at in rng.integers(len(scenes), size=round(count))] if scenes else []
 
 
 def starting_network(recipe: TrainingRecipe) -> HeadedClassifier:
