@@ -12,10 +12,10 @@ from edgepad.locator import Locator
 
 # However alike the frames are, the whole frame is searched again after this many.
 MAX_TRACKED_FRAMES = 15
-# The scene is compared in patches of 20x20 pixels, smaller than the smallest iris, from samples.
-_PATCH, _SAMPLES_A_SIDE = 20, 2
+# The scene is compared by the mean of each patch. The smallest iris spans two, each way.
+_PATCH, _SAMPLES_A_SIDE = 40, 8
 # Greys by which any one patch may change.
-_SAME_SCENE = 12
+_SAME_SCENE = 20
 
 
 class Tracker:

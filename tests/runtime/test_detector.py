@@ -45,7 +45,10 @@ def test_json_form(detector, repo):
     assert fields["attack"] == "textured-lens"
     assert 0.5 <= fields["score"] <= 1
     assert fields["iris"].keys() == {"x", "y", "r"}
-    assert fields["latency_ms"].keys() == {"read", "locate", "crop", "classify", "total"}
+    assert fields["latency_ms"].keys() == {"read", "locate", "crop", "classify", "opinion", "total"}
+    assert fields["eyes"] == [
+        {key: fields[key] for key in ("verdict", "score", "attack", "reason", "iris")}
+    ]
     assert fields["model"] == detector.model
 
 
@@ -179,7 +182,12 @@ def test_blur_makes_a_live_eye_undecided_not_spoof(detector, real_eye):
 
 
 def test_a_clear_attack_is_spoof_though_its_quality_is_poor(detector, drawn_lens):
-    assert detector.check(np.dstack([drawn_lens, drawn_lens, drawn_lens // 2])).verdict == "spoof"
+    noisy = np.random.default_rng(0).normal(drawn_lens, 25).clip(0, 255).astype(np.uint8)
+    assert detector.check(noisy).verdict == "spoof"
+
+
+def test_no_score_counts_in_a_colour_picture(detector, drawn_lens):
+    assert detector.check(np.dstack([drawn_lens, drawn_lens, drawn_lens // 2])).reason == "colour"
 
 
 def test_a_camera_flag_only_makes_the_verdict_stricter(detector, drawn_eye):
@@ -194,15 +202,18 @@ def test_a_replayed_frame_is_never_live(detector, drawn_eye):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-@pytest.mark.parametrize("broken_rank", [2, 4], ids=["classifier", "locator"])
+@pytest.mark.parametrize("network", ["locator", "inspector", "classifier", "opinion"])
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_a_network_gone_wrong_is_never_live(drawn_eye, monkeypatch, value, broken_rank):
-    detector, run = Detector(), OnnxSession.run
+def test_a_network_gone_wrong_is_never_live(drawn_eye, edited_model, monkeypatch, value, network):
+    detector = Detector(edited_model(lambda spec: spec["opinion"].update(from_score=0)))
+    width = {"locator": 128, "inspector": 80, "classifier": 112, "opinion": 140}[network]
+    run = OnnxSession.run
 
     def broken(session):
         output = run(session)[0]
-        return [np.full_like(output, value) if output.ndim == broken_rank else output]
+        return [np.full_like(output, value) if session.input.shape[3] == width else output]
 
+    assert detector.check(drawn_eye).is_live
     monkeypatch.setattr(OnnxSession, "run", broken)
     assert detector.check(drawn_eye).verdict == "undecided"
 

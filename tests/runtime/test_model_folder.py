@@ -41,7 +41,7 @@ def test_a_wrong_spec_is_named(edited_model, edit, message):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("network", ["locator", "classifier"])
+@pytest.mark.parametrize("network", ["locator", "inspector", "classifier"])
 def test_a_wrong_known_answer_stops_start_up(edited_model, backend, network):
     folder = edited_model(lambda spec: spec[network]["files"][backend]["known_answer"].reverse())
     with pytest.raises(EdgepadError, match="wrong known answer"):
@@ -53,9 +53,10 @@ def test_wrong_scaling_fails_the_known_answer(edited_model):
         Detector(edited_model(lambda spec: spec["classifier"]["input"].update(std=[255])))
 
 
-def test_a_changed_network_is_refused(edited_model):
+@pytest.mark.parametrize("name", ["classifier.onnx", "opinion.onnx", "heads.msgpack"])
+def test_a_changed_file_is_refused(edited_model, name):
     folder = edited_model()
-    with open(folder / "classifier.onnx", "ab") as file:
+    with open(folder / name, "ab") as file:
         file.write(b"\0")
     with pytest.raises(EdgepadError, match="does not match its hash"):
         Detector(folder)
@@ -79,8 +80,35 @@ def test_a_folder_of_format_1_still_opens_and_scores_the_same(repo, backend):
         assert detector.check(folder / name).score == pytest.approx(score, abs=min(0.02, score / 2))
 
 
-def test_bundled_files_stay_under_8_megabytes():
-    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 8_000_000
+def test_a_folder_of_format_1_keeps_the_name_that_logs_know_it_by(repo):
+    assert (
+        ModelFolder.open(repo / "tests/runtime/stored/format-1").identity == "iris-pad@516b8d2597c0"
+    )
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_folder_of_format_2_still_opens_and_scores_the_same(repo, backend):
+    folder = repo / "tests/runtime/stored/format-2"
+    detector = Detector(folder, backend=backend)
+    for name, score in json.loads((folder / "scores.json").read_text())[backend].items():
+        found = detector.check(folder.with_name("format-1") / name).score
+        assert found == pytest.approx(score, abs=min(0.02, score / 2))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_the_bundled_scores_on_the_samples_are_pinned(repo, backend):
+    """In log-odds, which hide nothing near 0 or 1. The room is for other CPUs' kernels."""
+    check = Detector(backend=backend).check
+    pinned = json.loads((repo / "tests/runtime/bundled-scores.json").read_text())[backend]
+    scores = np.array([[check(repo / "samples" / name).score, pinned[name]] for name in pinned])
+    found, expected = np.log(scores / (1 - scores)).T
+    assert len(found) == 8
+    assert found == pytest.approx(expected, abs=0.1)
+
+
+def test_bundled_files_stay_under_20_megabytes():
+    assert sum(path.stat().st_size for path in BUNDLED.iterdir()) < 20_000_000
+    assert (BUNDLED / "model.json").stat().st_size < 20_000
 
 
 @pytest.mark.parametrize(
@@ -117,7 +145,7 @@ def test_idle_threads_do_not_spin():
     assert (options.intra_op_num_threads, options.inter_op_num_threads) == (2, 1)
 
 
-@pytest.mark.parametrize("name", ["locator", "classifier"])
+@pytest.mark.parametrize("name", ["locator", "inspector", "classifier"])
 def test_quantization_is_static_with_7_bit_weights(name):
     onnx = pytest.importorskip("onnx")
     graph = onnx.load(BUNDLED / f"{name}.onnx").graph

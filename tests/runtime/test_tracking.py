@@ -24,6 +24,15 @@ def test_nothing_inherits_the_verdict_of_a_tracked_eye(detector, drawn_eye, repo
         assert stream.check(read_picture(path).pixels).verdict == detector.check(path).verdict, path
 
 
+def test_an_eye_that_arrives_later_is_judged_at_once(detector, drawn_eye, repo):
+    stream, alone = detector.stream(), np.hstack([drawn_eye, np.full_like(drawn_eye, 140)])
+    assert [stream.check(alone).is_live for _ in range(3)] == [True] * 3
+    for path in (repo / "samples/spoof").rglob("*.png"):
+        assert stream.check(alone).is_live
+        decision = stream.check(np.hstack([drawn_eye, read_picture(path).pixels]))
+        assert (decision.is_live, len(decision.eyes)) == (False, 2), path
+
+
 def test_an_empty_scene_is_skipped_until_an_eye_arrives(detector, drawn_eye):
     stream, empty = detector.stream(), np.full_like(drawn_eye, 140)
     assert "locate" in stream.check(empty).latency_ms

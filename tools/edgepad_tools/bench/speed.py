@@ -1,89 +1,103 @@
-"""The headline: a whole frame on one core, beside the classifiers of TL-PAD and D-NetPAD."""
+"""The headline: a whole frame on one core, in a loop and as a camera paces it.
+
+The rivals are timed too where the `train` extra is installed.
+"""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.util import find_spec
 from time import perf_counter
 
 import cv2
 import numpy as np
-import timm
-import torch
 from numpy.typing import NDArray
 
 from edgepad import Detector
-from edgepad.backends import Runtime
 from edgepad.errors import EdgepadError
 from edgepad.images import Grey
-from edgepad.model import ModelFolder
-from edgepad.network import open_network
 from edgepad_tools.bench import Figure
-from edgepad_tools.packaging import convert
-from edgepad_tools.packaging.graphs import float_graph
+from edgepad_tools.simulate import simulate
 from edgepad_tools.simulate.drawn import draw_eye
-from edgepad_tools.training.networks import load_classifier
 
 Work = Callable[[], object]
 
-_SIZES = (320, 240), (1280, 960), (2592, 1944)
 _TURN_SECONDS = 0.03
+_FRAME_SECONDS = 1 / 30
+_LARGER = {"1920x1080": (1080, 1920), "4608x3456": (3456, 4608)}
 
 
 def measure(quick: bool) -> Iterator[Figure]:
-    cv2.setNumThreads(1)
     rng = np.random.default_rng(0)
-    detector, folder = Detector(), ModelFolder.open()
-    frames = [draw_eye(rng).pixels for _ in range(8)]
-    if any(detector.check(frame).score is None for frame in frames):
-        raise EdgepadError("a drawn eye is undecided, so it would not time every stage")
-    networks = [
-        open_network(folder, spec, Runtime())
-        for spec in (folder.spec.locator, folder.spec.classifier)
-    ]
-    exact = float_graph(load_classifier(folder), folder.spec.classifier.input)
+    yield from time_frames([draw_eye(rng).pixels for _ in range(8)], quick)
+
+
+def time_frames(
+    frames: Sequence[Grey], quick: bool, mixed: Sequence[Grey] = ()
+) -> Iterator[Figure]:
+    """`frames` are of living eyes, at 640x480. `mixed` ones, of any size, give a mean."""
+    cv2.setNumThreads(1)
+    rng, detector = np.random.default_rng(0), Detector()
+    attack = simulate(draw_eye(rng), "textured-lens", rng, whole_frame=True, camera=False).pixels
+    if (
+        detector.check(frames[0]).score is None
+        or "opinion" not in detector.check(attack).latency_ms
+    ):
+        raise EdgepadError("a frame took a short cut, so not every stage would be timed")
     moving = _moving(frames[0], rng)
-    works: dict[str, Work] = {
-        "onnx": _each(detector.check, frames),
-        "tflite": _each(Detector(backend="tflite").check, frames),
-        "networks": lambda: [network.run() for network in networks],
-        "int8": networks[1].run,
-        "float": exact.open(folder.spec.classifier.input).run,
-        "stills": _each(detector.check, moving),
-        "stream": _each(detector.stream().check, moving),
-        "empty": _each(detector.stream().check, _moving(np.full_like(frames[0], 60), rng)),
-        "mobilenet": _rival("mobilenetv2_100", quantize=True),
-        "densenet": _rival("densenet121", quantize=False),
+    headline = {"frame": _each(detector.check, frames)} | _rivals()
+    others = {
+        "a frame that gets the second opinion": _each(detector.check, [attack]),
+        "two eyes": _each(detector.check, [np.hstack([frame, frame]) for frame in frames[:4]]),
+        "a stream with a moving eye": _each(detector.stream().check, moving),
+        "a stream with nobody there": _each(
+            detector.stream().check, _moving(np.full_like(frames[0], 60), rng)
+        ),
     }
-    for size in _SIZES:
-        works[str(size)] = _each(
-            detector.check, [np.asarray(cv2.resize(frame, size), np.uint8) for frame in frames[:2]]
-        )
-    times = _interleave(works, rounds=2 if quick else 40)
+    for name, shape in _LARGER.items():
+        others[f"an eye in {name}"] = _each(detector.check, [_padded(frames[0], shape)])
+    if find_spec("ai_edge_litert"):
+        others["LiteRT"] = _each(Detector(backend="tflite").check, frames)
+    if mixed:
+        headline["mixed"] = lambda: [detector.check(frame) for frame in mixed]
+    times = _interleave(headline | others, rounds=2 if quick else 40)
     ms = {name: float(np.median(values)) for name, values in times.items()}
+    paced = _paced([name for name in ("frame", "mobilenet") if name in ms], headline, quick)
 
-    frame = ms["onnx"]
+    frame = ms["frame"]
     yield Figure("edgepad, 640x480 array to decision, onnxruntime", frame, "ms")
-    yield Figure("int8 MobileNetV2 3x224 alone", ms["mobilenet"], "ms")
-    yield Figure("float DenseNet-121 3x224 alone", ms["densenet"], "ms")
-    yield Figure("edgepad against MobileNetV2", ms["mobilenet"] / frame, "x faster", "6")
-    yield Figure("edgepad against DenseNet-121", ms["densenet"] / frame, "x faster", "90")
-    yield Figure("LiteRT against onnxruntime", ms["tflite"] / frame, "x time", "within 1.3")
-    p99 = float(np.quantile(times["onnx"], 0.99))
-    yield Figure("p99 against the median", p99 / frame, "x time", "within 2")
-    yield Figure("outside the networks", 100 * (1 - ms["networks"] / frame), "%", "under 20")
-    yield Figure("classifier, int8 against float", ms["float"] / ms["int8"], "x faster")
-    # Means, so that the frames on which the locator runs again are paid for.
-    stills, stream, empty = (_mean(times[name]) for name in ("stills", "stream", "empty"))
-    yield Figure("a stream with a moving eye, against stills", stills / stream, "x faster", "1.3")
-    yield Figure("a stream with nobody there, against a frame", empty / stills, "x time", "0.1")
-    for width, height in _SIZES:
-        ratio = ms[str((width, height))] / frame
-        target = f"at most {width * height / (640 * 480):.1f}" if width > 640 else "at most 1"
-        yield Figure(f"a {width}x{height} frame against 640x480", ratio, "x time", target)
+    yield Figure("the same at 30 frames/s", paced["frame"], "ms")
+    if mixed:
+        yield Figure(f"mean of {len(mixed)} mixed frames", ms["mixed"] / len(mixed), "ms")
+    if "mobilenet" in ms:
+        yield Figure("int8 MobileNetV2 3x224 alone", ms["mobilenet"], "ms")
+        yield Figure("float DenseNet-121 3x224 alone", ms["densenet"], "ms")
+        yield Figure("edgepad against MobileNetV2", ms["mobilenet"] / frame, "x faster", "10")
+        yield Figure("edgepad against DenseNet-121", ms["densenet"] / frame, "x faster", "110")
+        ratio = paced["mobilenet"] / paced["frame"]
+        yield Figure("against MobileNetV2, both at 30 frames/s", ratio, "x faster", "8")
+    for name in others:
+        # A stream's mean, so that the frames on which it searches again are paid for.
+        each = _mean(times[name]) if "stream" in name else ms[name]
+        yield Figure(f"{name}, against a plain frame", each / frame, "x time")
 
 
-def _each(check: Callable[[Grey], object], frames: list[Grey]) -> Work:
+def _rivals() -> dict[str, Work]:
+    if not (find_spec("timm") and find_spec("onnx")):
+        return {}
+    from edgepad_tools.rivals import rival
+
+    return {"mobilenet": rival("mobilenetv2_100", True), "densenet": rival("densenet121", False)}
+
+
+def _each(check: Callable[[Grey], object], frames: Sequence[Grey]) -> Work:
     following = itertools.cycle(frames).__next__
     return lambda: check(following())
+
+
+def _padded(frame: Grey, shape: tuple[int, int]) -> Grey:
+    gaps = [((side - own) // 2,) * 2 for side, own in zip(shape, frame.shape, strict=True)]
+    return np.pad(frame, gaps, "linear_ramp", end_values=int(frame.mean()))
 
 
 def _moving(frame: Grey, rng: np.random.Generator) -> list[Grey]:
@@ -96,33 +110,34 @@ def _moving(frame: Grey, rng: np.random.Generator) -> list[Grey]:
     return frames
 
 
-def _rival(architecture: str, quantize: bool) -> Work:
-    """Run as edgepad's networks are: pre-processed, uint8 activations, buffers bound once."""
-    torch.manual_seed(0)
-    shape = 1, 3, 224, 224
-    network = timm.create_model(architecture, num_classes=2)
-    # Weights do not change the time, but untrained batch norms would shrink every value to zero.
-    with torch.no_grad():
-        torch.optim.swa_utils.update_bn([torch.randn(2, *shape[1:])], network)
-    content, example = convert.to_onnx(network, shape), torch.randn(*shape).numpy()
-    session = Runtime().open(convert.quantize_onnx(content, [example]) if quantize else content)
-    session.input[:] = example
-    return session.run
-
-
 def _interleave(works: Mapping[str, Work], rounds: int) -> dict[str, NDArray[np.float64]]:
     """Milliseconds of each call. Works take short turns, so that drift hits all alike."""
     times: dict[str, list[float]] = {name: [] for name in works}
     for _ in range(rounds):
         for name, work in works.items():
             work()  # Brings its weights back into the cache.
-            start = end = perf_counter()
-            while end < start + _TURN_SECONDS:
-                before = perf_counter()
-                work()
-                end = perf_counter()
-                times[name].append(end - before)
-    return {name: 1e3 * np.array(values) for name, values in times.items()}
+            end = perf_counter() + _TURN_SECONDS
+            while perf_counter() < end:
+                times[name].append(_milliseconds(work))
+    return {name: np.array(values) for name, values in times.items()}
+
+
+def _paced(names: Sequence[str], works: Mapping[str, Work], quick: bool) -> dict[str, float]:
+    """Median milliseconds of a call that follows a sleep, and so finds the core cold."""
+    times: dict[str, list[float]] = {name: [] for name in names}
+    for _ in range(1 if quick else 10):
+        for name in names:
+            works[name]()
+            for _ in range(3 if quick else 15):
+                time.sleep(_FRAME_SECONDS)
+                times[name].append(_milliseconds(works[name]))
+    return {name: float(np.median(values)) for name, values in times.items()}
+
+
+def _milliseconds(work: Work) -> float:
+    start = perf_counter()
+    work()
+    return 1e3 * (perf_counter() - start)
 
 
 def _mean(times: NDArray[np.float64]) -> float:

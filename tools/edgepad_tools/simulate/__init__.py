@@ -27,7 +27,7 @@ ATTACKS: dict[str, Callable[[Canvas], None]] = {
 
 # Iris radii each way: the widest crop, with room for a misplaced circle.
 PATCH_REACH = 1.8
-OFF_AXIS_SHARE = 0.2
+_OFF_AXIS_SHARE = 0.2
 # Attacks get glasses too, or glasses would hide them.
 _GLASSES_SHARE = {True: 0.2, False: 0.1}
 _MAX_RADIUS = 135
@@ -55,7 +55,7 @@ def draw(eye: EyeImage, kind: str, rng: Generator, reach: float | None, varied: 
         vary(canvas)
     if kind != "live":
         ATTACKS[kind](canvas)
-    if varied and canvas.chance(OFF_AXIS_SHARE):
+    if varied and canvas.chance(_OFF_AXIS_SHARE):
         turn_away(canvas)
     if varied and canvas.chance(_GLASSES_SHARE[kind == "live"]):
         wear_glasses(canvas)

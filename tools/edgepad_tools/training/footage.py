@@ -16,7 +16,7 @@ from edgepad_tools.labelled import Sample
 Eyes = list[tuple[Sample, EyeImage]]
 
 # Neighbouring frames are nearly the same picture, so a video gives no more than this.
-_FRAMES_A_VIDEO = 200
+_FRAMES_A_VIDEO = 80
 
 
 class Footage(NamedTuple):

@@ -25,10 +25,12 @@ from edgepad_tools.training.viewpoints import any_grey, relight, view_of
 _BATCH = 64
 _SIDE = INSPECTOR_INPUT.width
 _RADIUS = _SIDE / 2 / REACH
+# The most that one look corrects, in radii or logs of radii.
+_MAX_STEP = 0.6
 _CHANCES = ("presence", "paint", "oddness")
 # Of the error in each field, in its own terms: radii, logs of radii, or cross-entropy.
 _WEIGHTS = {"presence": 1.0, "x": 3, "y": 3, "log_r": 8, "pupil_x": 1, "pupil_y": 1}
-_WEIGHTS |= {"pupil_share": 3, "upper": 1.5, "lower": 1.5, "gaze": 1.5, "tilt": 0.7}
+_WEIGHTS |= {"pupil_share": 3, "upper": 1.5, "lower": 1.5, "gaze": 12, "tilt": 0.7}
 _WEIGHTS |= {"paint": 0.4, "oddness": 0.25}
 
 
@@ -68,7 +70,8 @@ def wide_views(
         if dice < 0.03:
             pixels, known = background(scenes, (_SIDE, _SIDE), rng), {"presence": 0.0}
         else:
-            pixels, known = (_wrong_guess if dice < 0.1 else _guess)(scenes[chosen], rng)
+            guess = _wrong_guess if dice < 0.1 else _wrong_size if dice < 0.16 else _guess
+            pixels, known = guess(scenes[chosen], rng)
         views[index, 0] = relight(pixels, rng) if not known.get("paint") else pixels
         targets[index] = [known.get(field, math.nan) for field in FIELD_UNITS]
     return views, targets
@@ -76,7 +79,7 @@ def wide_views(
 
 def _guess(scene: Scene, rng: Generator) -> tuple[Grey, dict[str, float]]:
     spread = 0.08 if rng.random() < 0.75 else 0.25
-    x, y, log_r = (rng.normal(0, spread, 3).clip(-0.6, 0.6) * (1.2, 1.2, 1)).tolist()
+    x, y, log_r = (rng.normal(0, spread, 3).clip(-_MAX_STEP, _MAX_STEP) * (1.2, 1.2, 1)).tolist()
     iris = _placed(x, y, log_r)
     eye, tilt = view_of(scene.eye, (_SIDE, _SIDE), iris, rng)
     pixels = _framed(eye.pixels, iris, rng) if rng.random() < 0.3 else eye.pixels
@@ -109,6 +112,18 @@ def _wrong_guess(scene: Scene, rng: Generator) -> tuple[Grey, dict[str, float]]:
     return view_of(scene.eye, (_SIDE, _SIDE), iris, rng).eye.pixels, {"presence": 0.0}
 
 
+def _wrong_size(scene: Scene, rng: Generator) -> tuple[Grey, dict[str, float]]:
+    """On the pupil, or around the whole eye. It is taught a full step towards the iris."""
+    x, y = rng.normal(0, 0.15, 2).tolist()
+    on_pupil = math.log(scene.eye.iris.r / scene.eye.pupil.r) + rng.normal(0, 0.15)
+    log_r = on_pupil if rng.random() < 0.7 else rng.uniform(-1, -0.6)
+    pixels = view_of(scene.eye, (_SIDE, _SIDE), _placed(x, y, log_r), rng).eye.pixels
+    if not scene.has_iris:
+        return pixels, {"presence": 0.0}
+    step = min(max(log_r, -_MAX_STEP), _MAX_STEP)
+    return pixels, {"presence": 1.0, "x": x, "y": y, "log_r": step}
+
+
 def _placed(x: float, y: float, log_r: float) -> Iris:
     middle = (_SIDE - 1) / 2
     return Iris(middle + x * _RADIUS, middle + y * _RADIUS, _RADIUS * math.exp(log_r))
@@ -134,6 +149,8 @@ def _loss(network: InspectorNetwork, views: torch.Tensor, targets: torch.Tensor)
     surprise = functional.binary_cross_entropy_with_logits(
         found, wanted.clamp(0.002, 0.998), reduction="none"
     )
-    # L1, since some labels are wrong.
-    errors = torch.where(is_chance, surprise, (found - wanted).abs()) * targets.isfinite()
+    # L1, since some labels are wrong. But nearly every gaze is 0, and L1 would settle there.
+    is_gaze = targets.new_tensor([field == "gaze" for field in FIELD_UNITS]).bool()
+    misses = torch.where(is_gaze, (found - wanted) ** 2, (found - wanted).abs())
+    errors = torch.where(is_chance, surprise, misses) * targets.isfinite()
     return (errors * targets.new_tensor([_WEIGHTS[field] for field in FIELD_UNITS])).sum(1).mean()

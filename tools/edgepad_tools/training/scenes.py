@@ -10,7 +10,7 @@ from tqdm import trange
 
 from edgepad.location import Lids
 from edgepad_tools.eyes import EyeImage
-from edgepad_tools.simulate import ATTACKS, OFF_AXIS_SHARE
+from edgepad_tools.simulate import ATTACKS
 from edgepad_tools.simulate.camera import photograph, to_pixels
 from edgepad_tools.simulate.canvas import Canvas
 from edgepad_tools.simulate.eyelids import move_lids, paint_over
@@ -23,7 +23,7 @@ from edgepad_tools.training.sampling import Balanced
 _KINDS = {"live": 0.23, "blink": 0.16, "shut": 0.07, "empty": 0.07, "painted": 0.03, "print": 0.19}
 _KINDS |= {"display": 0.03, "textured-lens": 0.06, "artificial-eye": 0.04, "cadaver": 0.12}
 _ODD_KINDS = ("print", "display", "artificial-eye", "cadaver")
-_REAL_SHARE = 0.35
+_REAL_SHARE, _OFF_AXIS_SHARE = 0.35, 0.3
 _SCENE_RADIUS = 48
 
 
@@ -70,7 +70,7 @@ def _stage(eye: EyeImage, rng: Generator) -> Scene:
     if kind == "painted" or canvas.chance(0.15):
         pixels = to_pixels(canvas.image)
     else:
-        if canvas.chance(OFF_AXIS_SHARE):
+        if canvas.chance(_OFF_AXIS_SHARE):
             turn_away(canvas)
         if canvas.chance(0.15):
             wear_glasses(canvas)

@@ -1,0 +1,93 @@
+"""Every eye of a frame is found, at any size, and the worst of them decides."""
+
+import io
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from edgepad import Detector
+from edgepad.images import read_picture
+from edgepad.locator import MAX_EYES
+from edgepad.scanner import _windows
+
+
+@pytest.fixture(scope="module")
+def lens(repo):
+    return read_picture(repo / "samples/spoof/textured-lens/drawn.png").pixels
+
+
+@pytest.fixture(scope="module", params=["bundled", "format-1"])
+def any_model(request, repo):
+    stored = repo / "tests/runtime/stored/format-1"
+    return Detector(None if request.param == "bundled" else stored)
+
+
+def pasted(shape, *pictures):
+    frame = np.full(shape, 120, np.uint8)
+    for picture, left, top in pictures:
+        frame[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+    return frame
+
+
+@pytest.mark.parametrize("stack", [np.hstack, np.vstack])
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_attack_beside_a_live_eye_decides(any_model, drawn_eye, lens, stack, order):
+    decision = any_model.check(stack([drawn_eye, lens][::order]))
+    assert decision.verdict == "spoof"
+    (attack,) = (eye for eye in decision.eyes if eye.verdict == "spoof")
+    assert (decision.iris, decision.score) == (attack.iris, attack.score)
+    assert sorted(eye["verdict"] for eye in decision.to_dict()["eyes"]) == ["live", "spoof"]
+
+
+def test_two_live_eyes_are_live_and_one_unusable_eye_is_not(detector, drawn_eye):
+    both = detector.check(np.hstack([drawn_eye, drawn_eye[:, ::-1]]))
+    assert both.is_live
+    assert [eye.iris.x < 640 for eye in both.eyes] == [True, False]
+    decision = detector.check(np.hstack([drawn_eye, cv2.GaussianBlur(drawn_eye, (0, 0), 5)]))
+    assert (decision.verdict, decision.reason) == ("undecided", "blurred")
+    assert decision.iris.x > 640
+
+
+@pytest.mark.parametrize("shape", [(1080, 1920), (3456, 4608), (500, 9000)])
+def test_eyes_keep_their_true_circles_in_a_large_frame(detector, drawn_eye, lens, shape):
+    left, top = shape[1] - 640, shape[0] - 480
+    found = detector.check(pasted(shape, (drawn_eye, 0, 0), (lens, left, top))).eyes
+    assert [eye.verdict for eye in found] == ["live", "spoof"]
+    x, y, r = detector.check(lens).iris
+    assert found[1].iris == pytest.approx((x + left, y + top, r), abs=0.07 * r)
+
+
+def test_a_far_attack_is_too_small_at_its_true_size(detector, lens):
+    far = cv2.resize(lens, (160, 120), interpolation=cv2.INTER_AREA)
+    decision = detector.check(pasted((480, 640), (far, 300, 200)))
+    assert decision.reason == "too-small"
+    assert decision.iris.r == pytest.approx(detector.check(lens).iris.r / 4, rel=0.07)
+
+
+def test_more_eyes_than_the_limit_are_never_live(detector, drawn_eye):
+    assert detector.check(np.tile(drawn_eye, (4, MAX_EYES // 4))).is_live
+    assert detector.check(np.tile(drawn_eye, (5, MAX_EYES // 4))).reason == "crowded"
+
+
+def test_one_live_page_hides_no_attack(detector, drawn_eye, lens):
+    for last, verdict in ((lens, "spoof"), (drawn_eye, "live"), (lens * 0, "undecided")):
+        file, pages = io.BytesIO(), [Image.fromarray(page) for page in (drawn_eye, drawn_eye, last)]
+        pages[0].save(file, "TIFF", save_all=True, append_images=pages[1:])
+        assert detector.check(file.getvalue()).verdict == verdict
+
+
+@given(st.integers(1, 9000), st.integers(1, 4400), st.floats(0, 1), st.floats(0, 1))
+def test_every_place_is_in_a_window_that_shows_the_smallest_iris(width, height, across, down):
+    windows = _windows((height, width), (96, 128), 8.0)
+    fine = [w for w in windows if w.right - w.left <= 8 * 128 and w.bottom - w.top <= 8 * 96]
+    x, y = across * width, down * height
+    assert any(
+        w.left <= max(x - 35, 0) and min(x + 35, width) <= w.right
+        for w in fine
+        if w.top <= max(y - 35, 0) and min(y + 35, height) <= w.bottom
+    )
+    assert len(windows) <= 4 + (width + 1024) * (height + 768) / 300_000
