@@ -95,6 +95,10 @@ class Judgement(NamedTuple):
     # For presentations, and not part of the JSON form. Lids are in radii above and below.
     pupil: Iris | None = None
     lids: tuple[float, float] | None = None
+    # The iris's mean grey; the score's worth, up to 1; and the score from which it is `spoof`.
+    brightness: float | None = None
+    clarity: float = 1.0
+    threshold: float = 0.5
 
     def __bool__(self) -> NoReturn:
         raise TypeError("an eye's judgement is neither true nor false; test decision.is_live")

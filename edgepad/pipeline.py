@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from time import perf_counter
 
 from edgepad.backends import Runtime
+from edgepad.clarity import clarity
 from edgepad.classifier import Classifier, Reading, joined
 from edgepad.decision import ATTACK_KINDS, Judgement, Reason, Verdict
 from edgepad.images import Grey, Picture
@@ -84,15 +85,14 @@ class Pipeline:
         needed = max([gates.accuse_from.get(fault, 2.0) for fault in faults], default=0.0)
         if needed <= 1:
             reading = self.reconsider(pixels, eye, reading, latency)
+        seen = eye.iris, eye.pupil, eye.lids, quality.brightness, clarity(quality, gates), threshold
         if reading.score >= threshold and reading.known_score >= needed:
             attack = reading.attack if reading.attack in ATTACK_KINDS else None
-            return Judgement(
-                Verdict.SPOOF, reading.score, attack, None, eye.iris, eye.pupil, eye.lids
-            )
+            return Judgement(Verdict.SPOOF, reading.score, attack, None, *seen)
         if not faults and reading.score < threshold:
-            return Judgement(Verdict.LIVE, reading.score, None, None, eye.iris, eye.pupil, eye.lids)
+            return Judgement(Verdict.LIVE, reading.score, None, None, *seen)
         reason = faults[0] if faults else Reason.MODEL_FAULT
-        return Judgement(Verdict.UNDECIDED, None, None, reason, eye.iris, eye.pupil, eye.lids)
+        return Judgement(Verdict.UNDECIDED, None, None, reason, *seen)
 
 
 def deciding(judgements: Sequence[Judgement]) -> Judgement:
