@@ -25,7 +25,7 @@ model: | .venv/installed-train
 	$(BIN)/edgepad train "$${EDGEPAD_DATA:?name the labelled set}" --out build/iris-pad \
 		--video "$$EDGEPAD_DATA/video/tracker-2.avi" --video "$$EDGEPAD_DATA/video/tracker-3.avi" \
 		--attacks simulated --steps 56000 --locator-steps 20000 --opinion-steps 3000 \
-		--seed $(SEED) --jobs 2
+		--terms "research and evaluation only" --seed $(SEED) --jobs 2
 	rm -r models/edgepad_models/default
 	mv build/iris-pad models/edgepad_models/default
 

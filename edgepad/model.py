@@ -159,6 +159,9 @@ class ModelSpec(Strict, frozen=True, kw_only=True):
     head: Head | None = None
     opinion: Opinion | None = None
     provenance: Provenance | None = None
+    # How it was made, oldest step first; and every term of use that those steps brought.
+    lineage: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.classes.count("live") != 1 or len(self.classes) < 2:

@@ -23,7 +23,7 @@ def as_format_1(fields: Fields) -> Fields:
     """Without what was added on reading, so that the model keeps the name that logs give it."""
     added = _GATES_OF_FORMAT_1.items()
     gates = dict(gate for gate in fields["gates"].items() if gate not in added)
-    newer = [key for key in ("inspector", "opinion") if fields[key] is None]
+    newer = [key for key in ("inspector", "opinion", "lineage", "terms") if not fields[key]]
     return {key: value for key, value in fields.items() if key not in newer} | {"gates": gates}
 
 

@@ -6,7 +6,7 @@ from time import perf_counter
 from edgepad.backends import Runtime
 from edgepad.clarity import clarity
 from edgepad.classifier import Classifier, Reading, joined
-from edgepad.decision import ATTACK_KINDS, Judgement, Reason, Verdict
+from edgepad.decision import Judgement, Reason, Verdict
 from edgepad.images import Grey, Picture
 from edgepad.location import Location
 from edgepad.locator import MAX_EYES, Locator
@@ -17,6 +17,8 @@ from edgepad.quality import Quality, faults_of, is_unlit, measure
 # Gives the eyes of a frame, and notes the milliseconds of any search for them.
 Search = Callable[[Locator, Grey, dict[str, float]], list[Location]]
 
+# Classes that stand for any attack at all.
+_NO_KIND = ("unknown", "spoof", "attack", "fake")
 _SEVERITY = {Verdict.LIVE: 0, Verdict.UNDECIDED: 1, Verdict.SPOOF: 2}
 
 
@@ -87,7 +89,7 @@ class Pipeline:
             reading = self.reconsider(pixels, eye, reading, latency)
         seen = eye.iris, eye.pupil, eye.lids, quality.brightness, clarity(quality, gates), threshold
         if reading.score >= threshold and reading.known_score >= needed:
-            attack = reading.attack if reading.attack in ATTACK_KINDS else None
+            attack = None if reading.attack in _NO_KIND else reading.attack
             return Judgement(Verdict.SPOOF, reading.score, attack, None, *seen)
         if not faults and reading.score < threshold:
             return Judgement(Verdict.LIVE, reading.score, None, None, *seen)

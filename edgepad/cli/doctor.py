@@ -11,6 +11,7 @@ from edgepad.cameras import Capture, Fault, Feed, FeedState, registry
 from edgepad.cameras.camera import Diagnosable, Finding
 from edgepad.cli import options
 from edgepad.errors import EdgepadError
+from edgepad.model import ModelFolder
 from edgepad.text import for_terminal
 
 EXIT_FAILED = 1
@@ -82,6 +83,9 @@ def _model(args: argparse.Namespace) -> Iterator[Finding]:
     try:
         model = options.open_detector(args).model
         yield Finding(f"{model} gives its known answer on {args.backend}")
+        spec = ModelFolder.open(args.model).spec
+        yield Finding(f"lineage: {'; then '.join(spec.lineage) or 'not recorded'}")
+        yield Finding(f"terms: {'; and '.join(spec.terms) or 'not recorded'}")
     except EdgepadError as error:
         yield Finding(str(error), failed=True)
 

@@ -38,6 +38,8 @@ def test_a_sound_machine(doctor, detector, tmp_path):
     status, text, failures = doctor()
     assert (status, failures) == (0, [])
     assert f"{detector.model} gives its known answer" in text
+    assert "terms: research and evaluation only" in text
+    assert "lineage: a classifier from imagenet" in text
     assert f"v4l2: found {tmp_path}/usb-ir-video-index0" in text
 
 

@@ -53,7 +53,17 @@ def test_a_lax_model_is_mended_for_both_back_ends_without_torch(shown, drawn_set
 
     spec = ModelFolder.open("site-model").spec
     old_layer = replace(spec.head, weights=lax.spec.head.weights, bias=lax.spec.head.bias)
-    assert replace(spec, name=lax.spec.name, head=old_layer, opinion=lax.spec.opinion) == lax.spec
+    assert spec.lineage == (*lax.spec.lineage, "adapted to the frames of a site")
+    assert (
+        replace(
+            spec,
+            name=lax.spec.name,
+            lineage=lax.spec.lineage,
+            head=old_layer,
+            opinion=lax.spec.opinion,
+        )
+        == lax.spec
+    )
     assert spec.opinion.network == lax.spec.opinion.network
     assert spec.opinion.head != lax.spec.opinion.head
     rng = np.random.default_rng(1)

@@ -1,9 +1,18 @@
+import shutil
+
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from edgepad import Detector
+from edgepad.backends import Runtime
+from edgepad.classifier import Classifier
 from edgepad.cli import main
 from edgepad.model import BUNDLED, ModelFolder
+from edgepad.network import open_network
+from edgepad_tools.eyes import load_eyes
+from edgepad_tools.labelled import read_labelled
+from edgepad_tools.packaging.folder import write_model
 
 torch = pytest.importorskip("torch")
 
@@ -23,6 +32,66 @@ def test_fine_tuning_ends_in_both_back_ends_and_a_card(drawn_set, tmp_path, draw
     assert "| `<b>cam0` |" in card
     assert "| real `print` | 0.00% (0/1;" in card
     assert "| simulated `print` |" in card
+
+
+def test_fine_tuning_keeps_gates_and_threshold_and_names_a_labs_own_kind(
+    drawn_set, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("edgepad_tools.packaging.quantize.MAX_DISAGREEMENT", 1)
+    bundled, start = ModelFolder.open(), tmp_path / "start"
+    start.mkdir()
+    gates = replace(bundled.spec.gates, min_radius=50.0)
+    write_model(start, replace(bundled.spec, threshold=0.3, gates=gates), bundled)
+    listed = tmp_path / "list.csv"
+    listed.write_text((drawn_set / "manifest.csv").read_text().replace(",print,", ",Foil Mask,"))
+    options = ["--root", drawn_set, "--start", start, "--steps", 40, "--rate", 0.002]
+    options += ["--attacks", "real", "--backend", "onnx", "--terms", "ours"]
+    assert run("train", listed, "--out", tmp_path / "lab", *options) == 0
+    spec = ModelFolder.open(tmp_path / "lab").spec
+    assert (spec.threshold, spec.gates) == (0.3, gates)
+    assert spec.classes == (*bundled.spec.classes, "foil-mask")
+    assert spec.opinion.network == bundled.spec.opinion.network
+    assert (spec.lineage[:-1], spec.terms) == (bundled.spec.lineage, (*bundled.spec.terms, "ours"))
+    named = [Detector(tmp_path / "lab").check(path).attack for path in drawn_set.glob("print*")]
+    assert named.count("foil-mask") > len(named) / 2
+
+
+def test_unlabelled_frames_give_a_model_that_owes_nothing_to_the_bundled_one(
+    drawn_set, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("edgepad_tools.packaging.quantize.MAX_DISAGREEMENT", 1)
+    monkeypatch.setattr("edgepad_tools.training.stages._LABELLING_SHARE", 0.98)
+    (tmp_path / "site/live").mkdir(parents=True)
+    for path in drawn_set.glob("live*.png"):
+        shutil.copy(path, tmp_path / "site/live")
+    options = ["--start", "scratch", "--steps", 2, "--locator-steps", 200, "--backend", "onnx"]
+    options += ["--contact-sheet", tmp_path / "sheet.png", "--out", tmp_path / "own"]
+    assert run("train", tmp_path / "site", *options) == 0
+    own, bundled = ModelFolder.open(tmp_path / "own"), ModelFolder.open()
+    assert own.spec.terms == ("those of the training frames",)
+    assert len(own.spec.lineage) == 1
+    contents = [{path.read_bytes() for path in m.path.iterdir()} for m in (own, bundled)]
+    assert not set.intersection(*contents)
+    found, true = (Detector(m.path).check(drawn_set / "live0.png").iris for m in (own, bundled))
+    assert found[:2] == pytest.approx(true[:2], abs=true.r / 4)
+    assert (tmp_path / "sheet.png").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_second_opinion_is_trained_and_agrees_across_back_ends(drawn_set, tmp_path, monkeypatch):
+    monkeypatch.setattr("edgepad_tools.training.opinion._PRUNING_CROPS", 24)
+    options = ["--start", "bundled", "--steps", 2, "--opinion-steps", 12]
+    assert run("train", drawn_set, "--out", tmp_path / "model", *options) == 0
+    model, scores = ModelFolder.open(tmp_path / "model"), []
+    stage = model.spec.stages[1]
+    assert stage.classifier.files != ModelFolder.open().spec.opinion.network.files
+    for backend in ("onnx", "tflite"):
+        opinion = Classifier(open_network(model, stage.classifier, Runtime(backend)), stage)
+        for sample, eye in load_eyes(read_labelled(drawn_set)):
+            opinion.crop(eye.pixels, eye.iris)
+            scores.append((opinion.read().score, sample.is_live))
+    onnx, tflite = np.array(scores).reshape(2, -1, 2)
+    assert onnx == pytest.approx(tflite, abs=0.05)
+    assert np.corrcoef(onnx.T)[0, 1] < -0.5
 
 
 def test_one_seed_gives_one_model_from_scratch_with_a_new_locator(drawn_set, tmp_path, monkeypatch):
@@ -94,6 +163,7 @@ def test_export_quantizes_the_same_weights_again(drawn_set, tmp_path, drawn_eye,
         (["--leave-out-sensor", "cam9"], "no sensor 'cam9'"),
         (["--attacks", "real", "--leave-out-kind", "print"], "no real attacks"),
         (["--architecture", "mobilnet"], "no architecture 'mobilnet'"),
+        (["--video", "nowhere.mp4"], "cannot read nowhere.mp4"),
         (["--start", "nowhere"], "give a model folder"),
         (["--out", BUNDLED], "already exists"),
     ],

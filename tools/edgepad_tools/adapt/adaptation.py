@@ -15,7 +15,7 @@ from edgepad_tools.adapt.evidence import LIVE, VARIED, Evidence, gather
 from edgepad_tools.adapt.site import assign_folds
 from edgepad_tools.labelled import Sample
 from edgepad_tools.metrics import Rate
-from edgepad_tools.packaging.folder import write_model
+from edgepad_tools.packaging.folder import descended, write_model
 from edgepad_tools.refit import refit
 
 _STIFFNESS = 1e-4
@@ -61,7 +61,8 @@ class Adaptation(NamedTuple):
 
     def write(self, folder: Path, name: str, source: ModelFolder) -> None:
         """The networks stay as they are, so every back end gains."""
-        write_model(folder, replace(self.spec, name=name), source)
+        spec = descended(self.spec, source, "adapted to the frames of a site")
+        write_model(folder, replace(spec, name=name), source)
 
 
 def adapt(model: ModelFolder, samples: Sequence[Sample], backend: str, seed: int) -> Adaptation:

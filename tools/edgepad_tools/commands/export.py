@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from edgepad_tools.examples import validation_examples
     from edgepad_tools.eyes import load_eyes
-    from edgepad_tools.packaging.folder import write_model
+    from edgepad_tools.packaging.folder import descended, write_model
     from edgepad_tools.packaging.graphs import float_weights
     from edgepad_tools.packaging.quantize import CALIBRATION_FRAMES
     from edgepad_tools.training.examples import CLASSES, ExampleMaker
@@ -34,6 +34,7 @@ def run(args: argparse.Namespace) -> int:
     maker = ExampleMaker(eyes, CLASSES[1:], spec.classifier.input, spec.crop)
     ranges = list(maker.make(CALIBRATION_FRAMES, seed=0).crops)
     graphs, changed = int8_classifier(spec, network, ranges, cases, args.backend or BACKENDS)
+    spec = descended(spec, source, "quantized again")
     with new_folder(args.out) as draft:
         write_model(draft, spec, source, classifier=graphs, weights=float_weights(network))
     for backend, count in changed.items():

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from edgepad.decision import ATTACK_KINDS
 from edgepad.errors import EdgepadError
-from edgepad.model import BACKENDS
+from edgepad.model import BACKENDS, BUNDLED
 from edgepad_tools.commands import options
 
-_STARTS = ("imagenet", "scratch")
+_STARTS: dict[str, str | Path] = {"imagenet": "imagenet", "scratch": "scratch", "bundled": BUNDLED}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--start",
         default="imagenet",
-        type=lambda text: text.lower() if text.lower() in _STARTS else Path(text),
-        metavar="imagenet|scratch|DIR",
+        type=lambda text: _STARTS.get(text.lower(), Path(text)),
+        metavar="imagenet|scratch|bundled|DIR",
         help="ImageNet weights (the default), none, or a model folder to fine-tune",
     )
     parser.add_argument("--architecture", help="a timm network, in place of edgepad's MobileNet")
@@ -54,6 +54,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", type=options.count, default=1, help="networks to train side by side (1)"
     )
+    parser.add_argument(
+        "--rate",
+        type=options.positive,
+        help="the classifier's peak learning rate (0.002; 0.0003 to fine-tune)",
+    )
+    parser.add_argument(
+        "--terms",
+        default="those of the training frames",
+        help="on which the frames may be used, to record in the model",
+    )
+    parser.add_argument(
+        "--contact-sheet", type=Path, metavar="PNG", help="save validation eyes with their labels"
+    )
     parser.add_argument("--leave-out-sensor", action="append", default=[], metavar="NAME")
     parser.add_argument("--leave-out-kind", action="append", default=[], choices=ATTACK_KINDS)
     options.add_seed_option(parser)
@@ -80,7 +93,15 @@ def run(args: argparse.Namespace) -> int:
         tuple(args.leave_out_kind),
         args.opinion_steps,
         tuple(args.video),
+        args.rate,
+        args.terms,
     )
+    if args.contact_sheet and (
+        args.contact_sheet.exists() or not args.contact_sheet.parent.is_dir()
+    ):
+        raise EdgepadError(
+            f"cannot write {args.contact_sheet}; name a new file in a folder that exists"
+        )
     training, validation = options.read_splits(args)
     # Named for the job, so that other settings or frames never resume from these checkpoints.
     job = hashlib.sha256(ascii((recipe, training)).encode()).hexdigest()[:8]
@@ -89,7 +110,10 @@ def run(args: argparse.Namespace) -> int:
         print(f"Resuming from {work}", file=sys.stderr)
     work.mkdir(parents=True, exist_ok=True)
     try:
-        print(build_model(training, validation, recipe, out, work, args.jobs), end="")
+        print(
+            build_model(training, validation, recipe, out, work, args.jobs, args.contact_sheet),
+            end="",
+        )
     finally:
         if (out / "model.json").exists() or not any(work.iterdir()):
             shutil.rmtree(work)

@@ -77,6 +77,14 @@ def write_model(
     write_spec(folder, replace(spec, provenance=provenance))
 
 
+def descended(spec: ModelSpec, source: ModelFolder | None, step: str, *terms: str) -> ModelSpec:
+    """Record a step in the making of a model, after those of the `source` that it draws on."""
+    lineage, inherited = (source.spec.lineage, source.spec.terms) if source else ((), ())
+    if source and not lineage:
+        lineage, inherited = (source.identity,), (f"those of {source.identity}",)
+    return replace(spec, lineage=(*lineage, step), terms=tuple(dict.fromkeys(inherited + terms)))
+
+
 def _write_network(folder: Path, stem: str, spec: Input, graphs: Sequence[Graph]) -> NetworkSpec:
     files = {}
     for graph in graphs:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from edgepad.model import Backend, Input, ModelFolder, NetworkSpec, Provenance
 from edgepad_tools.packaging.convention import Convention, Shape
-from edgepad_tools.packaging.folder import Graph, write_model
+from edgepad_tools.packaging.folder import Graph, descended, write_model
 from edgepad_tools.packaging.graphs import float_graph, float_weights
 from edgepad_tools.packaging.quantize import Calibration, quantize_classifier
 
@@ -58,6 +58,8 @@ class ForeignClassifier(NamedTuple):
             quantize_classifier(spec, floats, crops, foreign=True) if crops else (floats, {})
         )
         weights = float_weights(self.network) if architecture else None
+        step = "imported a classifier, keeping the locator and inspector"
+        spec = descended(spec, bundled, step, "those of the imported network")
         write_model(folder, spec, bundled, classifier=graphs, weights=weights)
         return changed
 

@@ -17,11 +17,18 @@ from edgepad_tools.simulate.camera import to_pixels
 from edgepad_tools.simulate.canvas import POLAR_RADIUS, Canvas, above, below, blur
 
 
-def draw_eye(rng: Generator) -> EyeImage:
-    """A 640x480 frame."""
+def draw_eye(rng: Generator, any_shape: bool = False) -> EyeImage:
+    """A 640x480 frame. `any_shape` varies the lids, the pupil and the tones as people do."""
     x, y, r = rng.uniform((300, 225, 102), (340, 255, 118)).tolist()
     iris, pupil = Iris(x, y, r), Iris(x + 2, y - 1, r * rng.uniform(0.33, 0.43))
-    eye = EyeImage(np.zeros((480, 640), np.uint8), iris, pupil, Lids(0.74, 0.93))
+    lids, iris_grey, skin_grey = Lids(0.74, 0.93), 0.37, 0.6
+    if any_shape:
+        iris = iris._replace(r=(r := r * rng.uniform(0.7, 1.1)))
+        shift = rng.normal(0, 0.04 * r, 2).tolist()
+        pupil = Iris(x + shift[0], y + shift[1], r * rng.uniform(0.22, 0.62))
+        lids = Lids(*rng.uniform((0.3, 0.65), (1.05, 1.1)).tolist())
+        iris_grey, skin_grey = rng.uniform((0.22, 0.35), (0.5, 0.85)).tolist()
+    eye = EyeImage(np.zeros((480, 640), np.uint8), iris, pupil, lids)
     canvas = Canvas(eye, r, None, rng)
     upper, lower = canvas.lid_heights()
 
@@ -30,11 +37,11 @@ def draw_eye(rng: Generator) -> EyeImage:
     stroma = 1 + (0.015 + 0.06 * inner) * canvas.streaks(120, 12) - 0.2 * crypts
     (texture,) = canvas.roll_up(iris, stroma - 0.12 * above(POLAR_RADIUS, 0.9, 0.25))
     canvas.image = 0.56 * (1 - 0.035 * canvas.rho**2) * (1 + 0.015 * canvas.grain(40))
-    canvas.paint(0.37 * texture, below(canvas.rho, 1, 0.13))
+    canvas.paint(iris_grey * texture, below(canvas.rho, 1, 0.13))
     canvas.paint(0.06, canvas.in_pupil)
     canvas.image *= 1 - 0.25 * above(upper, eye.lids.upper - 0.1, 0.4)
 
-    skin = 0.6 + 0.02 * canvas.grain(90) + 0.014 * canvas.grain(3, 2)
+    skin = skin_grey + 0.02 * canvas.grain(90) + 0.014 * canvas.grain(3, 2)
     skin *= 1 - 0.2 * below(abs(upper - eye.lids.upper - 0.5), 0.03, 0.12)
     canvas.paint(skin, 1 - canvas.opening)
     canvas.image *= 1 - 0.45 * below(abs(upper - eye.lids.upper - 0.03), 0.05, 0.1) * (lower < 1)

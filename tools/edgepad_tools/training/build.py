@@ -1,5 +1,6 @@
 """Runs a recipe from labelled frames to a finished model folder."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from edgepad.backends import Runtime
 from edgepad.errors import EdgepadError
-from edgepad.files import new_folder
+from edgepad.files import new_folder, write_atomically
 from edgepad.model import (
     FORMAT_VERSION,
     Head,
@@ -24,11 +25,11 @@ from edgepad.workers import process_pool
 from edgepad_tools.examples import validation_examples
 from edgepad_tools.eyes import label_eyes, open_locator
 from edgepad_tools.labelled import Sample
-from edgepad_tools.packaging.folder import write_model, write_spec
+from edgepad_tools.packaging.folder import descended, write_model, write_spec
 from edgepad_tools.packaging.graphs import float_weights
 from edgepad_tools.training import stages
 from edgepad_tools.training.card import CARD_FILE, make_card
-from edgepad_tools.training.examples import CLASSES
+from edgepad_tools.training.contact_sheet import contact_sheet
 from edgepad_tools.training.footage import Footage, spaced_frames
 from edgepad_tools.training.gates import LOOSEST, fit_gates
 from edgepad_tools.training.int8 import int8_classifier, int8_finder, int8_transformer
@@ -48,9 +49,12 @@ def build_model(
     out: Path,
     work: Path,
     jobs: int = 1,
+    sheet: Path | None = None,
 ) -> str:
     """Checkpoints go in `work`, and are resumed from. Returns the card."""
     training, base, backends = recipe.select(training), recipe.base, recipe.backends
+    kinds = {sample.attack for sample in training if sample.attack and not sample.is_live}
+    recipe = dataclasses.replace(recipe, own_kinds=tuple(sorted(kinds)))
     _check_sources(recipe)
     footage = Footage(training, recipe.videos, partial(open_locator, base.path))
     tasks: dict[str, Callable[[Footage], Any]] = {
@@ -68,9 +72,14 @@ def build_model(
     eyes = list(label_eyes(validation, footage.open_locator()))
     if not eyes:
         raise EdgepadError("no iris was found in the frames; give near-infrared pictures of eyes")
+    if sheet:
+        write_atomically(sheet, contact_sheet([eye for _, eye in eyes]), 0o600)
     trained = _run(tasks, footage, jobs)
 
-    spec, cases = _describe(recipe, trained), validation_examples(eyes)
+    spec, cases = (
+        _with_lineage(_describe(recipe, trained), recipe, training),
+        validation_examples(eyes),
+    )
     body, ranges, _ = trained["classifier"]
     classifier, changed = int8_classifier(spec, body, ranges, cases, backends)
     graphs = {"classifier": classifier}
@@ -120,7 +129,7 @@ def _describe(recipe: TrainingRecipe, trained: Mapping[str, Any]) -> ModelSpec:
         format=FORMAT_VERSION,
         name=recipe.name,
         threshold=base.threshold if is_tuned else 0.5,
-        classes=CLASSES,
+        classes=recipe.classes,
         crop=recipe.view[1],
         score=Score("softmax"),
         gates=replace(gates, min_scanned_radius=scanned),
@@ -131,6 +140,20 @@ def _describe(recipe: TrainingRecipe, trained: Mapping[str, Any]) -> ModelSpec:
         opinion=_opinion(base.opinion, trained.get("opinion"), trained.get("opinion's head")),
         provenance=Provenance(inherited.architecture if inherited else recipe.architecture),
     )
+
+
+def _with_lineage(spec: ModelSpec, recipe: TrainingRecipe, samples: Sequence[Sample]) -> ModelSpec:
+    is_tuned = isinstance(recipe.start, Path)
+    parts = ["fine-tuned the classifier" if is_tuned else f"a classifier from {recipe.start}"]
+    parts += ["a locator and an inspector from scratch"] * bool(recipe.locator_steps)
+    parts += ["a second opinion from DINOv2"] * bool(recipe.opinion_steps)
+    sensors = ", ".join(sorted({sample.sensor or "an unnamed camera" for sample in samples}))
+    step = f"{', '.join(parts)}, on {len(samples):,} frames of {sensors}"
+    terms = [recipe.terms]
+    terms += ["those of timm's ImageNet weights"] * (recipe.start == "imagenet")
+    terms += ["Apache-2.0, for what comes from DINOv2"] * bool(recipe.opinion_steps)
+    source = recipe.base if is_tuned or not recipe.locator_steps else None
+    return descended(spec, source, step, *terms)
 
 
 def _opinion(old: Opinion | None, new: stages.Trained | None, head: Head | None) -> Opinion | None:

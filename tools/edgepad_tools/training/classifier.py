@@ -136,8 +136,9 @@ def make_head(network: HeadedClassifier, seen: NDArray[np.int64], with_view: boo
 def load_head(network: HeadedClassifier, head: Head) -> None:
     for layer, stored in ((network.classes, head), (network.view, head.view)):
         if stored:
-            layer.weight.data[:] = torch.tensor(stored.weights[: layer.out_features])
-            layer.bias.data[:] = torch.tensor(stored.bias[: layer.out_features])
+            rows = min(layer.out_features, len(stored.bias))
+            layer.weight.data[:rows] = torch.tensor(stored.weights[:rows])
+            layer.bias.data[:rows] = torch.tensor(stored.bias[:rows])
 
 
 def _linear(weights: NDArray[Any], bias: NDArray[Any]) -> Linear:

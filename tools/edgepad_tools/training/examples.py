@@ -41,7 +41,7 @@ _MIN_AREA_FOR_ATTACKS = 0.45
 
 class TrainingCrops(NamedTuple):
     crops: NDArray[np.uint8]
-    # Indices into CLASSES.
+    # Indices into the classes.
     labels: NDArray[np.int64]
     # Blur and noise; NaN where unknown.
     views: NDArray[np.float32]
@@ -63,8 +63,9 @@ class ExampleMaker:
         simulated: Sequence[str],
         spec: Input,
         crop: Crop,
+        classes: Sequence[str] = CLASSES,
     ) -> None:
-        self._eyes, self._spec, self._crop = eyes, spec, crop
+        self._eyes, self._spec, self._crop, self._classes = eyes, spec, crop, classes
         self._reach = None if crop.region == "frame" else max(crop.radii + 0.2, _MIN_REACH)
         live = [index for index, (sample, _) in enumerate(eyes) if sample.is_live]
         real = [index for index, (sample, _) in enumerate(eyes) if not sample.is_live]
@@ -110,7 +111,8 @@ class ExampleMaker:
             sample, eye = self._eyes[source]
             untouched = rng.random() < _UNTOUCHED_SHARE
             canvas = draw(eye, "live" if kind == "real" else kind, rng, self._reach, not untouched)
-            label = class_of(sample) if kind == "real" else CLASSES.index(kind)
+            if kind == "real":
+                kind = sample.attack if sample.attack in self._classes[1:] else "unknown"
             for take in range(_PHOTOGRAPHS):
                 if untouched and take == 0:
                     pixels, damage = to_pixels(canvas.image), Damage.of_focused(canvas)
@@ -118,8 +120,9 @@ class ExampleMaker:
                     pixels, damage = photograph(canvas, canvas.chance(_HARSH_SHARE))
                 crop = self._cut(pixels, canvas.iris, rng)
                 # Other attacks bring blur and grain of their own, so their damage is unknown.
-                known = damage if kind in ("live", "textured-lens") else (math.nan, math.nan)
-                rows.append((crop, label, np.array(known, np.float32), source))
+                is_known = sample.is_live and kind in ("live", "textured-lens")
+                known = damage if is_known else (math.nan, math.nan)
+                rows.append((crop, self._classes.index(kind), np.array(known, np.float32), source))
         return [np.array(column) for column in zip(*rows, strict=True)]
 
     def _cut(self, pixels: Grey, iris: Iris, rng: Generator) -> Grey:
@@ -139,9 +142,3 @@ class ExampleMaker:
         crop = np.empty((self._spec.height, self._spec.width), np.uint8)
         crop_into(crop, pixels, Iris(x + r * across, y + r * down, r), self._crop)
         return crop
-
-
-def class_of(sample: Sample) -> int:
-    if sample.is_live:
-        return CLASSES.index("live")
-    return CLASSES.index(sample.attack if sample.attack in CLASSES[1:] else "unknown")

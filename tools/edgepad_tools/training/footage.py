@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from edgepad.cameras.recordings import open_video
 from edgepad.errors import EdgepadError
@@ -12,6 +13,7 @@ from edgepad.images import Grey, to_grey
 from edgepad.locator import Locator
 from edgepad_tools.eyes import EyeImage, label_eye, label_eyes
 from edgepad_tools.labelled import Sample
+from edgepad_tools.simulate.drawn import draw_eye
 
 Eyes = list[tuple[Sample, EyeImage]]
 
@@ -42,6 +44,12 @@ class Footage(NamedTuple):
                 "no iris was found in the frames; give near-infrared pictures of eyes"
             )
         return eyes, shut
+
+
+def drawn_eyes(count: int) -> Eyes:
+    """Every circle and lid of these is known, and they are nobody's."""
+    rng, sample = np.random.default_rng(0), Sample(Path("drawn"), True, sensor="drawn")
+    return [(sample, draw_eye(rng, any_shape=True)) for _ in range(count)]
 
 
 def spaced_frames(path: Path) -> Iterator[Grey]:

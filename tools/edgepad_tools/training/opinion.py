@@ -13,7 +13,7 @@ from edgepad.errors import ModelError
 from edgepad.model import Crop, Input
 from edgepad_tools.packaging.tensors import to_tensor
 from edgepad_tools.training.classifier import BATCH, batch_at, verdict_loss
-from edgepad_tools.training.examples import CLASSES, TrainingCrops
+from edgepad_tools.training.examples import TrainingCrops
 from edgepad_tools.training.loop import fit, one_cycle
 from edgepad_tools.training.networks import HeadedClassifier
 
@@ -34,11 +34,13 @@ _PRUNING_CROPS = 256
 _BODY_RATE, _HEAD_RATE = 1.5e-5, 1e-3
 
 
-def train_opinion(examples: TrainingCrops, steps: int, seed: int, work: Path) -> HeadedClassifier:
+def train_opinion(
+    examples: TrainingCrops, classes: int, steps: int, seed: int, work: Path
+) -> HeadedClassifier:
     torch.manual_seed(seed)
     body = OpinionNetwork()
     body.prune(torch.from_numpy(to_tensor(list(examples.crops[:_PRUNING_CROPS]), OPINION_INPUT)))
-    network = HeadedClassifier(body, OPINION_INPUT, len(CLASSES))
+    network = HeadedClassifier(body, OPINION_INPUT, classes)
     learnt = [*body.patches.parameters(), *body.blocks.parameters(), body.places, body.register]
     new = [*body.features.parameters(), *network.classes.parameters()]
     groups = [{"params": learnt, "lr": _BODY_RATE}, {"params": new, "lr": _HEAD_RATE}]

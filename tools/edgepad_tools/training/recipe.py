@@ -34,6 +34,16 @@ class TrainingRecipe:
     opinion_steps: int = 0
     # Of living people. Their frames are model-labelled.
     videos: tuple[Path, ...] = ()
+    rate: float | None = None
+    terms: str = "those of the training frames"
+    # Kinds of real attack that edgepad has no name for. Each becomes a class.
+    own_kinds: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        known = self.base.spec.classes if isinstance(self.start, Path) else ()
+        known = known if known[: len(CLASSES)] == CLASSES else CLASSES
+        return tuple(dict.fromkeys(known + self.own_kinds))
 
     @property
     def base(self) -> ModelFolder:

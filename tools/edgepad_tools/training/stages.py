@@ -11,19 +11,19 @@ import torch
 
 from edgepad.backends import Runtime
 from edgepad.classifier import Classifier
-from edgepad.errors import EdgepadError
 from edgepad.images import Grey
 from edgepad.locator import Locator
 from edgepad.model import Crop, Head, Input
 from edgepad.network import open_network
 from edgepad.scanner import Scanner
+from edgepad_tools.eyes import EyeImage
 from edgepad_tools.packaging.folder import Graph
 from edgepad_tools.packaging.graphs import float_graph
 from edgepad_tools.packaging.quantize import CALIBRATION_FRAMES
 from edgepad_tools.refit import refit
 from edgepad_tools.training.classifier import BATCH, load_head, make_head, train_classifier
 from edgepad_tools.training.examples import CLASSES, ExampleMaker, TrainingCrops
-from edgepad_tools.training.footage import Footage
+from edgepad_tools.training.footage import Eyes, Footage, drawn_eyes
 from edgepad_tools.training.gates import LOOSEST
 from edgepad_tools.training.inspector import decoys, train_inspector, wide_views
 from edgepad_tools.training.locator import thumbnails, train_locator
@@ -77,26 +77,23 @@ def _open_locator(locator: Graph, inspector: Graph) -> Locator:
 
 
 def fit_labeller(footage: Footage, recipe: TrainingRecipe, work: Path) -> Finders:
-    """From the frames that come with circles or a mask."""
+    """From the frames that come with circles or a mask; or else from drawn eyes."""
     labelled = [s for s in footage.samples if s.mask or (s.iris and s.pupil)]
-    if not labelled:
-        raise EdgepadError(
-            "no training frame has iris and pupil circles; list them in a manifest, "
-            "or leave out --locator-steps to keep the bundled locator"
-        )
     torch.manual_seed(recipe.seed)
     start = Finders(Trained(LocatorNetwork(), []), Trained(InspectorNetwork(), []))
     steps = max(round(_LABELLING_SHARE * recipe.locator_steps), 1)
-    return _fit_finders(Footage(labelled, (), None), start, steps, recipe.seed, work / "first")
+    eyes = Footage(labelled, (), None).read()[0] if labelled else drawn_eyes(steps // 4 + 8)
+    return _fit_finders(eyes, [], start, steps, recipe.seed, work / "first")
 
 
 def fit_finders(footage: Footage, recipe: TrainingRecipe, work: Path, start: Finders) -> Finders:
     steps = round((1 - _LABELLING_SHARE) * recipe.locator_steps)
-    return _fit_finders(footage, start, steps, recipe.seed + 1, work / "final")
+    return _fit_finders(*footage.read(), start, steps, recipe.seed + 1, work / "final")
 
 
-def _fit_finders(footage: Footage, start: Finders, steps: int, seed: int, stem: Path) -> Finders:
-    eyes, shut = footage.read()
+def _fit_finders(
+    eyes: Eyes, shut: list[EyeImage], start: Finders, steps: int, seed: int, stem: Path
+) -> Finders:
     sensors, rng = [sample.sensor for sample, _ in eyes], np.random.default_rng(seed)
     scenes = stage_scenes([eye for _, eye in eyes], sensors, 3 * steps + 64, seed)
     scenes += _some([Scene(eye, "shut") for eye in shut], _SHUT_SHARE * len(scenes), rng)
@@ -122,13 +119,13 @@ def starting_network(recipe: TrainingRecipe) -> HeadedClassifier:
     spec = recipe.view[0]
     if not isinstance(recipe.start, Path):
         body = create_network(recipe.architecture, spec, 0, pretrained=recipe.start == "imagenet")
-        return HeadedClassifier(body, spec, len(CLASSES))
+        return HeadedClassifier(body, spec, len(recipe.classes))
     base = recipe.base
     body = load_classifier(base)
     if base.spec.head is None:
         body.reset_classifier(0)
-    network = HeadedClassifier(body, spec, len(CLASSES))
-    if base.spec.head and base.spec.classes == CLASSES:
+    network = HeadedClassifier(body, spec, len(recipe.classes))
+    if base.spec.head and base.spec.classes[: len(CLASSES)] == CLASSES:
         load_head(network, base.spec.head)
     return network
 
@@ -138,7 +135,13 @@ def fit_classifier(footage: Footage, recipe: TrainingRecipe, work: Path) -> Trai
     examples = _examples(footage, recipe, spec, crop, recipe.steps * BATCH // SIGHTS, 0)
     rate = _FINE_TUNING_RATE if isinstance(recipe.start, Path) else _LEARNING_RATE
     network = train_classifier(
-        starting_network(recipe), spec, examples, recipe.steps, rate, recipe.seed, work
+        starting_network(recipe),
+        spec,
+        examples,
+        recipe.steps,
+        recipe.rate or rate,
+        recipe.seed,
+        work,
     )
     head = make_head(network, examples.labels, with_view=True)
     return Trained(network.body, list(examples.crops[:CALIBRATION_FRAMES].copy()), head)
@@ -147,7 +150,7 @@ def fit_classifier(footage: Footage, recipe: TrainingRecipe, work: Path) -> Trai
 def fit_opinion(footage: Footage, recipe: TrainingRecipe, work: Path) -> Trained:
     steps = recipe.opinion_steps
     examples = _examples(footage, recipe, OPINION_INPUT, OPINION_CROP, steps * BATCH, 1)
-    network = train_opinion(examples, steps, recipe.seed, work)
+    network = train_opinion(examples, len(recipe.classes), steps, recipe.seed, work)
     return Trained(network.body, [], make_head(network, examples.labels, with_view=False))
 
 
@@ -162,8 +165,14 @@ def refit_opinion(footage: Footage, recipe: TrainingRecipe) -> Head:
     for crop in examples.crops:
         classifier.pixels[:] = crop
         features.append(classifier.read().features.copy())
-    allowed = (examples.labels > 0)[:, None] != (np.array(stage.classes) == "live")
-    return refit(stage.head, np.array(features), allowed, np.ones(len(allowed)), _REFIT_STIFFNESS)
+    # A new kind starts as a copy of `unknown`.
+    rows = [stage.classes.index(k if k in stage.classes else "unknown") for k in recipe.classes]
+    weights = tuple(stage.head.weights[row] for row in rows)
+    bias = tuple(stage.head.bias[row] for row in rows)
+    allowed = examples.labels[:, None] == np.arange(len(recipe.classes))
+    return refit(
+        Head(weights, bias), np.array(features), allowed, np.ones(len(allowed)), _REFIT_STIFFNESS
+    )
 
 
 def _examples(
@@ -173,5 +182,5 @@ def _examples(
     count = min(max(count, 256), _MAX_EXAMPLE_BYTES // (spec.width * spec.height))
     cv2.setNumThreads(1)  # OpenCV's thread pool does not survive a fork.
     workers = min(os.cpu_count() or 1, torch.get_num_threads(), count // 2000)
-    maker = ExampleMaker(footage.read()[0], recipe.simulated, spec, crop)
+    maker = ExampleMaker(footage.read()[0], recipe.simulated, spec, crop, recipe.classes)
     return maker.make(count, 2 * recipe.seed + stream, workers if workers > 1 else 0)
