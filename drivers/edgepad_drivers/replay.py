@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgepad.cameras import Captures
+from edgepad.cameras import CameraError, Capture, Captures, FaultKind
 from edgepad.cameras.options import BitDepth, Fps
 from edgepad.cameras.playback import Playback
 from edgepad.cameras.recordings import Reader
@@ -24,4 +24,9 @@ class Replay:
             while (wait := playback.due - time.monotonic()) > 0:
                 time.sleep(min(wait, 0.25))
                 yield None
-            yield playback.take()
+            item = playback.take()
+            # A loop has no end, so its files have gone. They may come back.
+            if self.loop and isinstance(item, Capture) and item.end:
+                message = f"{self.path} holds no frames any more; put them back"
+                raise CameraError(message, FaultKind.ABSENT)
+            yield item

@@ -25,10 +25,17 @@ class _NotSetUp:
         raise CameraError(self.message, FaultKind.ABSENT)
 
 
-def configure(sensor: str, options: Mapping[str, object]) -> tuple[Camera, Supervision]:
-    """Check a sensor's name and options, and open nothing. Raises `EdgepadError`."""
+def configure(
+    sensor: str, options: Mapping[str, object], also_known: Iterable[str] = ()
+) -> tuple[Camera, Supervision]:
+    """Check a sensor's name and options, and open nothing. Raises `EdgepadError`.
+
+    `also_known` are the caller's own keys, to suggest for a misspelt one.
+    """
     driver = load_driver(sensor)
-    refuse_unknown(sensor, options, option_names(driver) + option_names(Supervision))
+    refuse_unknown(
+        sensor, options, [*option_names(driver), *option_names(Supervision), *also_known]
+    )
     if isinstance(region := options.get("region"), str):
         options = {**options, "region": region.split(",")}
     supervision = build(sensor, Supervision, options)

@@ -12,6 +12,7 @@ from edgepad.daemon.config import Config, read_config
 from edgepad.daemon.journal import Journal
 from edgepad.daemon.service import serve
 from edgepad.daemon.site import Plan
+from edgepad.detector import Detector
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,6 +45,9 @@ def run(args: argparse.Namespace) -> int:
         os.chdir(file.parent)
     if args.check:
         settings = vars(Plan.prepare(load()).config).copy()
+        # The daemon would start with a broken shadow, so only this can tell of one beforehand.
+        if shadow := settings["shadow"]:
+            Detector(shadow.path, backend=shadow.backend.lower())
         listed = *settings.pop("cameras"), *settings.pop("doors")
         for setting in (*listed, *filter(None, settings.values())):
             print(ascii(setting))

@@ -1,15 +1,17 @@
 """The routes of the HTTP API, and who may call them. `static/openapi.json` describes them."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 
 from aiohttp import web
 
 from edgepad import __version__
-from edgepad.daemon import picture
 from edgepad.daemon.broadcast import Broadcast
 from edgepad.daemon.checks import Checks
 from edgepad.daemon.held import Held
+from edgepad.daemon.metrics import States
+from edgepad.daemon.operations import Operations, require_picture_token
 from edgepad.daemon.query import read_query
 from edgepad.daemon.sessions import Sessions
 from edgepad.daemon.site import Site
@@ -26,7 +28,7 @@ _STATIC = Path(__file__).with_name("static")
 _PUBLIC = {
     "/": ("page.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
+    **{f"/{script.name}": (script.name, "text/javascript") for script in _STATIC.glob("*.js")},
     "/openapi.json": ("openapi.json", "application/json"),
 }
 _PAGE_POLICY = (
@@ -53,6 +55,7 @@ class Api:
             web.get("/v1/picture", self._picture),
             web.get("/healthz", self._health),
             web.get("/metrics", self._metrics),
+            *Operations(site).routes,
             *(web.get(path, self._file) for path in _PUBLIC),
         ]
         self.server = Server(routes, _LIMITS, "see GET /openapi.json", _PUBLIC, self._count_refusal)
@@ -69,28 +72,37 @@ class Api:
         return await self._broadcast.serve(request, states)
 
     async def _status(self, _: web.Request) -> web.Response:
-        detector = self._site.plan.detector
+        site = self._site
+        stalled = site.stalled()
+        cameras = [
+            station.monitor.describe(
+                replace(station.status, fault="the working loop has stalled")
+                if name in stalled
+                else station.status
+            )
+            for name, station in site.stations.items()
+        ]
         return web.json_response(
             {
                 "version": __version__,
-                "model": detector.model,
-                "threshold": detector.threshold,
+                "model": site.plan.detector.model,
+                "threshold": site.plan.detector.threshold,
                 "problems": self._problems(),
-                "cameras": [station.describe() for station in self._site.stations.values()],
+                "cameras": cameras,
+                "doors": [door.monitor.describe(door.status) for door in site.doors.values()],
+                "latest_presentation": site.history.latest_id,
+                "has_shadow": site.shadow is not None,
             }
         )
 
     async def _picture(self, request: web.Request) -> web.Response:
-        if self._site.plan.token is None:
-            raise Refusal(403, "pictures need a token; set token_file in [http]")
-        require_token(request, self._site.plan.token)
+        require_picture_token(request, self._site.plan.token)
         station = self._site.stations.get(request.query.get("camera", ""))
         if station is None:
             raise Refusal(404, "no such camera; give ?camera=NAME, as listed by GET /v1/status")
-        if not (eyes := station.latest):
+        if (picture := station.monitor.picture) is None:
             return web.Response(status=204)
-        jpeg = await asyncio.to_thread(picture.draw, eyes)
-        return web.Response(body=jpeg, content_type="image/jpeg")
+        return web.Response(body=await asyncio.to_thread(picture.jpeg), content_type="image/jpeg")
 
     async def _frame(self, request: web.Request) -> web.Response:
         if not self._site.plan.config.presentation.hand_over:
@@ -119,7 +131,14 @@ class Api:
 
     async def _metrics(self, _: web.Request) -> web.Response:
         site = self._site
-        text = site.metrics.render([s.feed for s in site.stations.values()], site.outputs.values())
+        states = States(
+            [station.feed for station in site.stations.values()],
+            site.outputs.values(),
+            site.monitors.values(),
+            is_reloaded=site.reload_fault is None,
+            is_shadow_up=None if (shadow := site.shadow) is None else shadow.problem is None,
+        )
+        text = site.metrics.render(states)
         return web.Response(
             body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         )

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from threading import get_ident
 from typing import Any, TypeVar
 
@@ -13,11 +14,13 @@ import numpy as np
 from aiohttp import web
 
 from edgepad.cameras import Capture, Fault, FaultKind
+from edgepad.cameras.checking import Step
 from edgepad.cameras.hygiene import decode
 from edgepad.daemon.door import Door
 from edgepad.daemon.query import OF_A_FRAME, Query, read_query
 from edgepad.daemon.site import STALL_S, Site
 from edgepad.decision import Decision, Reason, Verdict
+from edgepad.detector import Detector
 from edgepad.errors import ImageError
 from edgepad.formats.containers import split
 from edgepad.formats.limits import Budget
@@ -58,14 +61,22 @@ class Checks:
     async def handle(self, request: web.Request) -> web.Response:
         query = read_query(request, *OF_A_FRAME, "door", "ref")
         door = None if query.door is None else find_door(self._site, query.door)
+        detector = door.monitor.detector if door else self._site.plan.detector
         async with self.upload(request) as body:
             received = time.time()
             try:
-                decision = await self.run(body, query, door, self._check)
+                step = await self.run(body, query, door, partial(_check, detector))
             except ImageError as error:
                 fault = Fault(FaultKind.UNREADABLE, str(error), _source(door), query.ref)
-                decision = fault.to_decision(self._site.plan.detector.model)
-        return self._answer(decision, received, query.door)
+                step = Step(
+                    [fault.to_decision(detector.model)], time.monotonic(), True, fault=fault
+                )
+        if door:
+            door.monitor.observe_check(step)
+            self._site.publish_door(door)
+        else:
+            self._site.count_step("", detector, step)
+        return self._answer(self._worst(step.decisions), received, query.door, detector.threshold)
 
     def upload(self, request: web.Request) -> AbstractAsyncContextManager[bytes]:
         if request.content_type.startswith("multipart/") or "Content-Encoding" in request.headers:
@@ -101,15 +112,14 @@ class Checks:
         finally:
             del self._busy_since[get_ident()]
 
-    def _check(self, capture: Capture, _: list[Grey]) -> Decision:
-        """The least favourable of the images' decisions."""
-        plan = self._site.plan
-        decisions = [plan.detector.check(frame) for frame in capture.frames]
+    def _worst(self, decisions: list[Decision]) -> Decision:
         worst = max(decisions, key=_severity)
-        excused = is_excused(decisions, plan.config.presentation.second_factor)
+        excused = is_excused(decisions, self._site.plan.config.presentation.second_factor)
         return excuse(worst) if excused else worst
 
-    def _answer(self, decision: Decision, received: float, door: str | None) -> web.Response:
+    def _answer(
+        self, decision: Decision, received: float, door: str | None, threshold: float
+    ) -> web.Response:
         now, expiry = time.time(), received + self._site.plan.config.presentation.live_for
         if decision.is_live and now >= expiry:
             raise overloaded()
@@ -119,8 +129,8 @@ class Checks:
             "expires_at": round(expiry, 3) if decision.is_live else None,
             "door": door,
             **decision.to_dict(),
+            "threshold": threshold,
         }
-        self._site.metrics.count_frame(door or "", decision)
         self._site.log_check(answer)
         status = 200 if decision.reason is None else _STATUSES.get(decision.reason, 200)
         if status != 200:
@@ -134,6 +144,10 @@ def find_door(site: Site, name: str | None) -> Door:
     if name not in site.doors:
         raise Refusal(404, "no such door; add a [[door]] table with this name to the configuration")
     return site.doors[name]
+
+
+def _check(detector: Detector, capture: Capture, _: list[Grey]) -> Step:
+    return Step(list(map(detector.check, capture.frames)), time.monotonic(), True, capture.frames)
 
 
 def _source(door: Door | None) -> str:

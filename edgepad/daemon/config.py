@@ -14,13 +14,21 @@ from edgepad.cameras.options import Port, Supervision
 from edgepad.credentials import is_loopback, read_setting
 from edgepad.errors import EdgepadError
 from edgepad.mounting import Mounting
-from edgepad.outputs.settings import Host, LogSettings, MqttSettings, Name, OsdpSettings
+from edgepad.outputs.settings import (
+    AlarmSettings,
+    Host,
+    LogSettings,
+    MqttSettings,
+    Name,
+    OsdpSettings,
+)
 from edgepad.presentations import Policy
 
 FORMAT_VERSION = 1
 MAX_DOORS = 256
 
 T = TypeVar("T")
+Threshold = Annotated[float, Meta(gt=0, lt=1)]
 
 
 def _default_socket() -> Path:
@@ -28,13 +36,45 @@ def _default_socket() -> Path:
     return Path(folder or "/run/edgepad", "edgepad.sock")
 
 
+def _default_baselines() -> Path:
+    return Path(os.environ.get("STATE_DIRECTORY", "").split(":")[0], "baselines")
+
+
 @dataclass(frozen=True)
 class ModelSettings:
     path: Path | None = None
     backend: str = "onnx"
-    threshold: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    threshold: Threshold | None = None
     threads: Annotated[int, Meta(ge=1, le=64)] = 1
     accelerators: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        # The command line's comes by another way than the file's.
+        if self.threshold is not None and not 0 < self.threshold < 1:
+            raise EdgepadError(f"the threshold is {self.threshold}; give a number between 0 and 1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judging:
+    """What one camera or door has in place of `path` and `threshold` in [model]."""
+
+    model: Path | None = None
+    threshold: Threshold | None = None
+
+
+@dataclass(frozen=True)
+class ShadowSettings:
+    path: Path
+    threshold: Threshold | None = None
+    backend: str = "onnx"
+    # All of them, if none is named.
+    cameras: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CommissioningSettings:
+    looks: Annotated[int, Meta(ge=5, le=1000)] = 20
+    baselines: Path = field(default_factory=_default_baselines)
 
 
 @dataclass(frozen=True)
@@ -58,12 +98,15 @@ class HttpSettings:
 @dataclass(frozen=True)
 class CameraSettings:
     name: str
+    sensor: str
     driver: Camera
     supervision: Supervision
+    # Not compared: a reload changes it with no need to connect to the camera again.
+    judging: Judging = field(default_factory=Judging, compare=False)
 
 
 @dataclass(frozen=True)
-class DoorSettings(Mounting):
+class DoorSettings(Mounting, Judging):
     """A door whose frames a matcher posts."""
 
     name: Name
@@ -77,6 +120,9 @@ class Config:
     log: LogSettings | None = None
     mqtt: MqttSettings | None = None
     osdp: OsdpSettings | None = None
+    alarms: AlarmSettings | None = None
+    shadow: ShadowSettings | None = None
+    commissioning: CommissioningSettings = field(default_factory=CommissioningSettings)
     cameras: tuple[CameraSettings, ...] = ()
     doors: tuple[DoorSettings, ...] = ()
 
@@ -89,6 +135,14 @@ class Config:
             if count > 1:
                 kinds = "cameras or doors" if self.doors else "cameras"
                 raise EdgepadError(f"two {kinds} are named '{name}'; give each its own name")
+        for name in self.shadow.cameras if self.shadow else ():
+            if name not in self.names:
+                raise EdgepadError(f"[shadow] names '{name}'; list only cameras and doors")
+
+    @property
+    def judging(self) -> dict[str, Judging]:
+        own = {camera.name: camera.judging for camera in self.cameras}
+        return own | {door.name: door for door in self.doors}
 
     @property
     def names(self) -> list[str]:
@@ -109,6 +163,9 @@ _TABLES: dict[str, type[Any]] = {
     "log": LogSettings,
     "mqtt": MqttSettings,
     "osdp": OsdpSettings,
+    "alarms": AlarmSettings,
+    "shadow": ShadowSettings,
+    "commissioning": CommissioningSettings,
 }
 
 
@@ -156,6 +213,8 @@ def _camera(table: dict[str, Any]) -> CameraSettings:
     if "sensor" not in table:
         raise EdgepadError(f"a [[camera]] has no key 'sensor', only: {', '.join(table)}")
     heading = registry.build("[[camera]]", _CameraHeading, table)
-    options = {key: value for key, value in table.items() if key not in ("sensor", "name")}
-    name = heading.name or heading.sensor.lower()
-    return CameraSettings(name, *registry.configure(heading.sensor, options))
+    own = registry.option_names(_CameraHeading) + registry.option_names(Judging)
+    options = {key: value for key, value in table.items() if key not in own}
+    sensor, judging = heading.sensor.lower(), registry.build("[[camera]]", Judging, table)
+    driver, supervision = registry.configure(heading.sensor, options, also_known=own)
+    return CameraSettings(heading.name or sensor, sensor, driver, supervision, judging)

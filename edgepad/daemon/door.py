@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from edgepad.cameras import FeedState
 from edgepad.cameras.hygiene import Screen
 from edgepad.daemon.config import DoorSettings
+from edgepad.daemon.monitor import Monitor
 from edgepad.outputs.events import CameraStatus
 from edgepad.presentations import Presentations
 
@@ -12,8 +13,10 @@ from edgepad.presentations import Presentations
 @dataclass
 class Door:
     settings: DoorSettings
+    monitor: Monitor
     fuser: Presentations = field(default_factory=Presentations)
     screen: Screen = field(default_factory=Screen)
+    published: CameraStatus | None = None
 
     @property
     def name(self) -> str:
@@ -22,4 +25,4 @@ class Door:
     @property
     def status(self) -> CameraStatus:
         """Only the matcher can know of a fault in its camera."""
-        return CameraStatus(self.name, FeedState.RUNNING)
+        return CameraStatus(self.name, FeedState.RUNNING, degraded=self.monitor.degraded)

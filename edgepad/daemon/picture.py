@@ -1,15 +1,19 @@
 """The picture on the installer's page."""
 
-from collections.abc import Sequence
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from itertools import count, repeat
+from typing import NamedTuple
 
 import cv2
+import numpy as np
 
-from edgepad.decision import Decision, Verdict
+from edgepad.decision import Decision, Judgement, Verdict
 from edgepad.frame import Frame
-from edgepad.images import read_pictures
+from edgepad.images import Grey, read_pictures
 
-_HEIGHT = 480
-_MAX_WIDTH = 1280
+_WIDTH, _HEIGHT = 640, 480
 _BGR = {
     Verdict.LIVE: (128, 222, 74),
     Verdict.SPOOF: (113, 113, 248),
@@ -17,16 +21,59 @@ _BGR = {
 }
 
 
-def draw(eyes: Sequence[tuple[Frame, Decision]]) -> bytes:
-    """A JPEG of the eyes side by side, each with its iris circled in its verdict's colour."""
-    panels = []
-    for frame, decision in eyes[:2]:
-        grey = next(read_pictures(frame.image, frame.bit_depth)).pixels
-        scale = _HEIGHT / grey.shape[0]
-        width = min(max(round(grey.shape[1] * scale), 1), _MAX_WIDTH)
-        panel = cv2.cvtColor(cv2.resize(grey, (width, _HEIGHT)), cv2.COLOR_GRAY2BGR)
-        if decision.iris:
-            x, y, radius = (round(value * scale) for value in decision.iris)
-            cv2.circle(panel, (x, y), max(radius, 1), _BGR[decision.verdict], 2, cv2.LINE_AA)
-        panels.append(panel)
-    return cv2.imencode(".jpg", cv2.hconcat(panels), [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+class Shot(NamedTuple):
+    frame: Frame | None
+    decision: Decision
+
+
+def eyes_of(decision: Decision) -> tuple[Judgement, ...]:
+    """A frame with no eye has one entry, which says why."""
+    unlocated = Judgement(decision.verdict, decision.score, decision.attack, decision.reason)
+    return decision.eyes or (unlocated,)
+
+
+class Picture:
+    """Every image of a capture in a grid, with each iris circled in its verdict's colour."""
+
+    def __init__(self, shots: Sequence[Shot]) -> None:
+        self._shots = shots
+        self._drawing = threading.Lock()
+        self._jpeg = b""
+
+    def jpeg(self) -> bytes:
+        """Drawn once, however many pages ask."""
+        with self._drawing:
+            self._jpeg = self._jpeg or self._draw()
+        return self._jpeg
+
+    def _draw(self) -> bytes:
+        columns = math.ceil(math.sqrt(len(self._shots)))
+        rows = math.ceil(len(self._shots) / columns)
+        width, height = _WIDTH // columns, _HEIGHT // columns
+        sheet = np.zeros((rows * height, columns * width, 3), np.uint8)
+        several = sum(len(eyes_of(shot.decision)) for shot in self._shots) > 1
+        numbers = map(str, count(1)) if several else repeat("")
+        for index, (frame, decision) in enumerate(self._shots):
+            row, column = divmod(index, columns)
+            if frame is not None:
+                cell = sheet[row * height :, column * width :][:height, :width]
+                grey = next(read_pictures(frame.image, frame.bit_depth)).pixels
+                _draw_into(cell, grey, decision, numbers)
+        return cv2.imencode(".jpg", sheet, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+
+
+def _draw_into(cell: Grey, grey: Grey, decision: Decision, numbers: Iterator[str]) -> None:
+    scale = min(cell.shape[0] / grey.shape[0], cell.shape[1] / grey.shape[1])
+    height, width = (max(round(side * scale), 1) for side in grey.shape)
+    panel = cv2.cvtColor(cv2.resize(grey, (width, height)), cv2.COLOR_GRAY2BGR)
+    for eye in eyes_of(decision):
+        colour, corner = _BGR[eye.verdict], (8, 30)
+        if eye.iris:
+            x, y, radius = (round(value * scale) for value in eye.iris)
+            cv2.circle(panel, (x, y), max(radius, 1), colour, 2, cv2.LINE_AA)
+            corner = max(x - radius - 8, 0), max(y - radius + 8, 30)
+        number = next(numbers)
+        for ink, thickness in (((0, 0, 0), 7), (colour, 2)):
+            cv2.putText(panel, number, corner, cv2.FONT_HERSHEY_SIMPLEX, 1, ink, thickness)
+    top, left = (cell.shape[0] - height) // 2, (cell.shape[1] - width) // 2
+    cell[top : top + height, left : left + width] = panel

@@ -7,7 +7,9 @@ from typing import Any
 
 from aiohttp import web
 
-from edgepad.decision import Eye, Iris
+from edgepad.daemon.history import MAX_REMEMBERED
+from edgepad.daemon.trial import Stage
+from edgepad.decision import Eye, Iris, Verdict
 from edgepad.detector import as_circle
 from edgepad.errors import ImageError
 from edgepad.formats.limits import MAX_PIXELS
@@ -30,6 +32,10 @@ class Query:
     ref: str | None = None
     format: str = "png"
     index: int = 0
+    camera: str | None = None
+    verdict: str | None = None
+    limit: int = 50
+    step: str | None = None
 
 
 def read_query(request: web.Request, *allowed: str) -> Query:
@@ -78,4 +84,8 @@ _PARSERS: dict[str, Callable[[str, str], object]] = {
     "ref": _ref,
     "format": partial(_choice, MEDIA_TYPES),
     "index": partial(_whole, 0, 9999),
+    "camera": lambda _, text: text,
+    "verdict": partial(_choice, tuple(Verdict)),
+    "limit": partial(_whole, 1, MAX_REMEMBERED),
+    "step": partial(_choice, (*Stage, "finish")),
 }

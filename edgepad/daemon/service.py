@@ -45,7 +45,7 @@ async def serve(load: Callable[[], Config]) -> None:
     _listen(api.server, plan)
     tasks = []
     try:
-        site.apply(plan)
+        site.apply(plan, "start")
         _announce(plan)
         tasks.append(loop.create_task(_feed_watchdog(site, api)))
         tasks.append(loop.create_task(_reload_when(reload, load, site, api.server)))
@@ -96,10 +96,11 @@ async def _reload_when(
         except Exception as error:  # Whatever is wrong with the new, the old keeps the door going.
             cause = error if isinstance(error, EdgepadError) else repr(error)
             log.error("not reloaded; the old model and configuration stay: %s", cause)
+            site.refuse_reload(str(cause))
             site.metrics.reloads.labels("refused").inc()
             notify("READY=1", "STATUS=serving; the last reload was refused, see the journal")
             continue
-        await asyncio.to_thread(site.apply, plan)
+        await asyncio.to_thread(site.apply, plan, "reload")
         _return_memory()
         site.metrics.reloads.labels("done").inc()
         _announce(plan)

@@ -8,14 +8,16 @@ from functools import partial
 
 from aiohttp import web
 
-from edgepad.cameras import Capture
-from edgepad.cameras.checking import Checker
+from edgepad.cameras import Capture, Fault, FaultKind
+from edgepad.cameras.checking import Checker, Step
 from edgepad.daemon.checks import Checks, find_door
 from edgepad.daemon.door import Door
 from edgepad.daemon.query import OF_A_FRAME, Query, read_query
 from edgepad.daemon.site import Site
-from edgepad.decision import Decision, Reason, Verdict
+from edgepad.decision import Reason, Verdict
+from edgepad.detector import Detector
 from edgepad.errors import ImageError
+from edgepad.frame import Frame
 from edgepad.images import Grey
 from edgepad.outputs.events import Presented
 from edgepad.presentations import Presentation, Withheld
@@ -29,6 +31,7 @@ MAX_FRAMES = 1000
 class _Session:
     door: Door
     ref: str | None
+    detector: Detector
     checker: Checker
     closes_at: float
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
@@ -53,8 +56,8 @@ class Sessions:
         # A matcher that has restarted must not wait for the presentation that it left open.
         for earlier in [s for s in self._open.values() if s.door.name == door.name]:
             self._give_up(earlier)
-        checker = Checker(self._site.plan.detector)
-        session = _Session(door, query.ref, checker, time.time() + OPEN_S)
+        detector = door.monitor.detector
+        session = _Session(door, query.ref, detector, Checker(detector), time.time() + OPEN_S)
         session.timer = asyncio.get_running_loop().call_later(OPEN_S, self._give_up, session)
         self._open[session.id] = session
         response = _answer(session, 201)
@@ -95,7 +98,7 @@ class Sessions:
 
     async def _judge(
         self, request: web.Request, session: _Session, query: Query
-    ) -> list[Decision] | Reason | Withheld:
+    ) -> Step | Reason | Withheld:
         try:
             async with self._checks.upload(request) as body:
                 try:
@@ -106,47 +109,58 @@ class Sessions:
                     self._give_up(session)
                     raise
         except ImageError as error:
+            fault = Fault(FaultKind.UNREADABLE, str(error), session.door.name)
+            self._observe(session, Step([fault.to_decision()], time.monotonic(), fault=fault))
             raise Refusal(422, str(error)) from None
 
     def _vote(
-        self, session: _Session, outcome: list[Decision] | Reason | Withheld, at: float, still: bool
+        self, session: _Session, outcome: Step | Reason | Withheld, at: float, still: bool
     ) -> None:
         fuser = session.door.fuser
-        decisions = outcome if isinstance(outcome, list) else []
-        for decision in decisions:
-            self._site.metrics.count_frame(session.door.name, decision)
-        if settled := fuser.add(decisions, at, still=still):
-            self._settle(session, settled[-1])
+        step = outcome if isinstance(outcome, Step) else Step([], at)
+        if settled := fuser.add(step.decisions, at, still=still):
+            self._settle(session, settled[-1], step)
             return
-        if isinstance(outcome, list):
-            session.waiting_for = fuser.waiting_for or outcome[0].reason or session.waiting_for
+        if isinstance(outcome, Step):
+            reason = outcome.decisions[0].reason
+            session.waiting_for = fuser.waiting_for or reason or session.waiting_for
         else:
             session.waiting_for = outcome
+        self._observe(session, step)
         session.posted += 1
         if session.posted >= MAX_FRAMES:
             self._give_up(session)
 
     def _give_up(self, session: _Session) -> None:
         if session.verdict is None:
-            model = self._site.plan.detector.model
+            model = session.detector.model
             unseen = Presentation(session.door.name, Verdict.UNDECIDED, model=model)
             last = next(iter(session.door.fuser.finish()), unseen)
-            self._settle(session, replace(last, reason=session.waiting_for))
+            self._settle(
+                session, replace(last, reason=session.waiting_for), Step([], time.monotonic())
+            )
 
-    def _settle(self, session: _Session, presentation: Presentation) -> None:
+    def _settle(self, session: _Session, presentation: Presentation, step: Step) -> None:
         del self._open[session.id]
         if session.timer:
             session.timer.cancel()
         session.door.fuser.finish()
         named = replace(presentation, id=session.id, ref=session.ref)
-        session.verdict = Presented(session.door.name, named.for_door())
-        self._site.metrics.count_presentation(session.verdict)
-        self._site.publish(session.verdict)
+        evidence = self._observe(session, step._replace(settled=[named]))
+        threshold = session.detector.threshold
+        session.verdict = self._site.present(session.door.name, named, threshold, evidence)
+
+    def _observe(self, session: _Session, step: Step) -> Frame | None:
+        door, is_open = session.door, session.id in self._open
+        waiting_for = session.waiting_for if is_open else None
+        evidence = door.monitor.observe(step, door.fuser.in_view, waiting_for)
+        self._site.publish_door(door)
+        return evidence
 
 
 def _screen_and_check(
     session: _Session, capture: Capture, greys: list[Grey]
-) -> list[Decision] | Reason | Withheld:
+) -> Step | Reason | Withheld:
     """The decisions, or why there are none: as at a camera, dark frames and copies have no vote."""
     screen = session.door.screen
     if not capture.still and screen.is_unlit(greys):
@@ -155,7 +169,7 @@ def _screen_and_check(
         if not capture.still:
             return Withheld.REPEATED
         capture = capture.as_replayed()
-    return session.checker.check(capture).decisions
+    return session.checker.check(capture)
 
 
 def _answer(session: _Session, status: int = 200) -> web.Response:

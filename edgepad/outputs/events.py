@@ -13,10 +13,12 @@ class Presented:
     kind: ClassVar[str] = "presentation"
     camera: str
     presentation: Presentation
+    threshold: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Call it at the moment of sending: only then is it known whether a `live` still holds."""
-        return {"camera": self.camera, **self.presentation.for_door().to_dict()}
+        sent = self.presentation.for_door().to_dict()
+        return {"camera": self.camera, **sent, "threshold": self.threshold}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +28,8 @@ class CameraStatus:
     state: FeedState
     fault: str | None = None
     waiting_for: Reason | Withheld | None = None
+    # It still works, but its captures are mostly unusable or unlike its baseline.
+    degraded: str | None = None
 
     @property
     def working(self) -> bool:
@@ -36,6 +40,7 @@ class CameraStatus:
             "camera": self.camera,
             "state": self.state.value,
             "fault": self.fault,
+            "degraded": self.degraded,
             "waiting_for": self.waiting_for and self.waiting_for.value,
             "hint": self.waiting_for and self.waiting_for.hint,
         }

@@ -5,15 +5,15 @@ import json
 import os
 from contextlib import suppress
 from io import FileIO
-from time import monotonic
+from time import monotonic, time
 from typing import Any
 
 from edgepad.errors import EdgepadError
 from edgepad.outputs.events import Event, Presented
-from edgepad.outputs.output import Output
+from edgepad.outputs.output import Output, could_write
 from edgepad.outputs.settings import LogSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _RETRY_S = 0.5
 # Each sync wears an SD card, so a busy log shares one among a second's lines.
 _SYNC_S = 1.0
@@ -26,10 +26,7 @@ class DecisionLog(Output[dict[str, Any]]):
         self._file: FileIO | None = None
         self._sync_due: float | None = None
         # Nothing is created yet: `--check` run as root would leave a file that only root opens.
-        path = settings.path.absolute()
-        nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
-        right_kind = nearest.is_file() if nearest == path else nearest.is_dir()
-        if "\0" in str(path) or not (right_kind and os.access(nearest, os.W_OK)):
+        if not could_write(path := settings.path.absolute()):
             raise EdgepadError(
                 f"cannot write the log {path}; name a plain file, "
                 "in a folder that the daemon's user may write to"
@@ -43,6 +40,10 @@ class DecisionLog(Output[dict[str, Any]]):
     def send_check(self, answer: dict[str, Any]) -> None:
         if self._settings.checks:
             self._put({"kind": "check", **answer})
+
+    def send_note(self, kind: str, fields: dict[str, Any]) -> None:
+        """Of a start, a reload or an operator's action."""
+        self._put({"kind": kind, "time": round(time(), 3), **fields})
 
     def run(self) -> None:
         record = None

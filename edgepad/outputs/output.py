@@ -1,8 +1,10 @@
 """What the outputs share: a thread, a bounded queue, and a problem to report."""
 
 import logging
+import os
 import threading
 from collections import deque
+from pathlib import Path
 from typing import Generic, Self, TypeVar
 
 from edgepad.outputs.events import CameraStatus, Event
@@ -14,6 +16,8 @@ Item = TypeVar("Item")
 
 class Output(threading.Thread, Generic[Item]):
     """Making one checks its settings, and raises `EdgepadError`; `start` connects."""
+
+    _most_waiting = MAX_WAITING
 
     def __init__(self, name: str, identity: object) -> None:
         super().__init__(name=name, daemon=True)
@@ -66,7 +70,7 @@ class Output(threading.Thread, Generic[Item]):
 
     def _put(self, item: Item) -> None:
         with self._changed:
-            if len(self._waiting) < MAX_WAITING:
+            if len(self._waiting) < self._most_waiting:
                 self._waiting.append(item)
                 self._changed.notify()
             else:
@@ -95,6 +99,13 @@ class Output(threading.Thread, Generic[Item]):
             self.problem = problem
             level = logging.WARNING if problem else logging.INFO
             logging.getLogger(self.name).log(level, "%s", problem or "working")
+
+
+def could_write(path: Path, is_folder: bool = False) -> bool:
+    """Whether it could be written to, or made. The path is absolute."""
+    nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
+    right_kind = nearest.is_file() if nearest == path and not is_folder else nearest.is_dir()
+    return "\0" not in str(path) and right_kind and os.access(nearest, os.W_OK)
 
 
 def _is_record(item: object) -> bool:

@@ -23,6 +23,14 @@ class LogSettings:
 
 
 @dataclass(frozen=True)
+class AlarmSettings:
+    path: Path
+    # Seconds.
+    max_age: Annotated[float, Meta(ge=1, le=366 * 86400)] = 7 * 86400
+    max_bytes: Annotated[int, Meta(ge=100_000)] = 100_000_000
+
+
+@dataclass(frozen=True)
 class MqttSettings:
     host: Host
     port: Port | None = None

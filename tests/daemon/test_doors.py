@@ -77,8 +77,7 @@ def test_a_verdict_reaches_the_caller_and_every_output(daemon, listen, closed, p
         REF,
     ]
     assert {e["sha256"] for e in told["judged"]} == {hashlib.sha256(f).hexdigest() for f in frames}
-    log = daemon.folder / "log"
-    logged = json.loads(wait_for(lambda: log.exists() and log.read_text()))
+    (logged,) = wait_for(lambda: daemon.logged("presentation"))
     for copy in (
         logged,
         *wait_for(lambda: listener.presentations),

@@ -177,7 +177,9 @@ def test_a_default_run_writes_no_image_and_cleans_up(daemon, listen, tmp_path, l
     assert daemon.process.wait(60) == 0
     written = {*daemon.folder.rglob("*"), *tmp_path.rglob("*")} - before
     assert {path.name for path in written if path.is_file()} == {"edgepad.toml", "journal", "log"}
-    assert (daemon.folder / "log").stat().st_size < 1500
+    start, *verdicts = (daemon.folder / "log").read_bytes().splitlines(keepends=True)
+    assert (b'"kind": "start"' in start, len(start) < 1500) == (True, True)
+    assert len(b"".join(verdicts)) < 1500
     assert not daemon.socket.exists()
 
 

@@ -153,6 +153,12 @@ class Daemon:
     def journal(self) -> str:
         return (self.folder / "journal").read_text()
 
+    def logged(self, *kinds: str, file: str = "log") -> list[dict[str, Any]]:
+        """The whole lines of these kinds in the decision log."""
+        path = self.folder / file
+        lines = path.read_text().split("\n")[:-1] if path.exists() else []
+        return [record for record in map(json.loads, lines) if record.get("kind") in kinds]
+
     def usage(self, key: str) -> int:
         """A figure of /proc/PID/status, such as `VmRSS` (in kB) or `Threads`."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()

@@ -13,6 +13,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from edgepad.errors import EdgepadError
+from edgepad.intervals import wilson as wilson
 from edgepad.text import natural_key
 
 Floats = NDArray[np.float64]
@@ -22,7 +23,6 @@ UNSPECIFIED = "unspecified"
 FALSE_DETECTION_RATES = (0.001, 0.002, 0.01, 0.05)
 FIXED_APCERS = (0.01, 0.05, 0.1)
 MAX_GROUPS = 1000
-_Z95 = 1.959963984540054
 
 
 class Rate(Struct, frozen=True):
@@ -195,16 +195,6 @@ def measure(
             _bpcer_at(ladder, [*kind_scores.values()], at) for at in fixed_apcers
         ],
     )
-
-
-def wilson(count: int, total: int) -> tuple[float, float]:
-    """The 95% interval of a rate."""
-    if not total:
-        return 0.0, 1.0
-    square = _Z95**2
-    centre = (count + square / 2) / (total + square)
-    reach = _Z95 * math.sqrt(count * (total - count) / total + square / 4) / (total + square)
-    return centre - reach if count else 0.0, centre + reach if count < total else 1.0
 
 
 def fill_non_responses(scores: Floats, threshold: float) -> Floats:
