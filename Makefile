@@ -4,10 +4,18 @@ BIN := .venv/bin
 EXTRAS ?= test
 SEED ?= 0
 
-.PHONY: demo test lint model
+.PHONY: demo page test lint model
 
 demo: .venv/installed-runtime
 	$(BIN)/edgepad capture --replay samples --format table --profile
+
+page: .venv/installed-serve build/page/token
+	@echo "Open http://127.0.0.1:8750/#token=$$(cat build/page/token)"
+	$(BIN)/edgepad serve --config examples/page.toml
+
+build/page/token:
+	mkdir -p $(@D)
+	umask 077 && $(PYTHON) -c 'import secrets; print(secrets.token_hex(16))' > $@
 
 test: .venv/installed-$(EXTRAS)
 	$(BIN)/pytest
