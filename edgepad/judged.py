@@ -2,11 +2,11 @@
 
 import hashlib
 from collections import defaultdict, deque
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from edgepad.decision import Decision, Eye, Iris
+from edgepad.decision import Eye, Iris
 from edgepad.images import Grey
 from edgepad.location import Lids
 from edgepad.quality import sharpness
@@ -37,7 +37,11 @@ class Judged:
         }
 
 
-class _Candidate(NamedTuple):
+class Candidate(NamedTuple):
+    """One eye of a live frame. `track` tells it from the other eyes of its look."""
+
+    track: int
+    at: float
     pixels: Grey
     eye: Eye | None
     iris: Iris
@@ -53,38 +57,36 @@ class Shortlist:
     """The latest live frames of one look. Nothing is hashed unless the look ends in `live`."""
 
     def __init__(self) -> None:
-        self._captures: defaultdict[Eye | None, deque[list[_Candidate]]] = defaultdict(deque)
+        self._captures: defaultdict[Eye | None, deque[list[Candidate]]] = defaultdict(deque)
 
-    def add(self, voters: Collection[Decision]) -> None:
-        """Take those decisions of one capture that count as live votes."""
+    def add(self, voters: Collection[Candidate]) -> None:
+        """Take those eyes of one capture that count as live votes."""
         for eye in dict.fromkeys(voter.eye for voter in voters):
             kept = self._captures[eye]
-            kept.append([c for voter in voters if voter.eye == eye for c in _candidates(voter)])
+            kept.append([voter for voter in voters if voter.eye == eye])
             while len(kept) > MAX_CAPTURES or (len(kept) > 1 and _size(kept) > MAX_KEPT_BYTES):
                 kept.popleft()
 
     def clear(self) -> None:
         self._captures.clear()
 
-    def name(self, eyes: Collection[Eye | None]) -> tuple[tuple[Judged, ...], tuple[Grey, ...]]:
-        """The entries for these eyes, best first, and the pixels of each."""
-        chosen = [c for eye in eyes for capture in self._captures[eye] for c in capture]
+    def name(self, since: Mapping[int, float]) -> tuple[tuple[Judged, ...], tuple[Grey, ...]]:
+        """The entries of these tracks, each from its time on; best first, and their pixels."""
+        kept = (c for captures in self._captures.values() for capture in captures for c in capture)
+        chosen = [c for c in kept if c.track in since and c.at >= since[c.track]]
         if len(chosen) > 1:
-            chosen.sort(key=_Candidate.merit, reverse=True)
+            chosen.sort(key=Candidate.merit, reverse=True)
         images = {id(c.pixels): c.pixels for c in chosen}
         digests = {key: hashlib.sha256(pixels.data).hexdigest() for key, pixels in images.items()}
-        judged = (
-            Judged(digests[id(c.pixels)], c.eye, c.iris, *c.pixels.shape[::-1]) for c in chosen
-        )
         # Two frames with the same pixels are one image.
-        named = dict(zip(judged, (c.pixels for c in chosen), strict=True))
-        return tuple(named), tuple(named.values())
+        named: dict[tuple[str, int], Candidate] = {}
+        for c in chosen:
+            named.setdefault((digests[id(c.pixels)], c.track), c)
+        judged = (
+            Judged(digest, c.eye, c.iris, *c.pixels.shape[::-1]) for (digest, _), c in named.items()
+        )
+        return tuple(judged), tuple(c.pixels for c in named.values())
 
 
-def _size(captures: Iterable[list[_Candidate]]) -> int:
+def _size(captures: Iterable[list[Candidate]]) -> int:
     return sum(c.pixels.size for capture in captures for c in capture)
-
-
-def _candidates(decision: Decision) -> Iterable[_Candidate]:
-    eyes = zip(decision.pixels, decision.eyes, strict=False)
-    return (_Candidate(p, decision.eye, eye.iris, eye.lids) for p, eye in eyes if eye.iris)

@@ -1,12 +1,14 @@
 """Keeps frames that a working camera would not give away from the vote."""
 
-import zlib
 from collections import deque
 from dataclasses import replace
 from math import inf
 from time import monotonic
 
+import numpy as np
+
 from edgepad.cameras.camera import Capture
+from edgepad.cameras.fingerprint import Fingerprint, no_digests
 from edgepad.formats.limits import Budget
 from edgepad.frame import Frame
 from edgepad.images import Grey, read_pictures
@@ -41,16 +43,16 @@ class Screen:
     """Remembers enough of one camera's frames to tell dark and repeated ones."""
 
     def __init__(self) -> None:
-        self._digests: deque[int] = deque(maxlen=_REMEMBERED)
+        self._digests = no_digests()
         self._means: deque[float] = deque(maxlen=_FLASH_PERIOD)
         self._run_began, self._run_length = inf, 0
 
     def is_repeat(self, greys: list[Grey]) -> bool:
         """Sensor noise makes every real frame unique, so one seen before is a copy."""
-        digests = [zlib.crc32(grey.data) for grey in greys]
-        new = [digest for digest in digests if digest not in self._digests]
-        self._digests.extend(new)
-        return len(new) < len(digests)
+        prints = map(Fingerprint.of, greys)
+        new = [found.digests for found in prints if not found.copies_any(self._digests)]
+        self._digests = np.vstack([self._digests, *new])[-_REMEMBERED:]
+        return len(new) < len(greys)
 
     def is_unlit(self, greys: list[Grey]) -> bool:
         mean = max(float(grey[::16, ::16].mean()) for grey in greys)

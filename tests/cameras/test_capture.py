@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import io
+import json
 import operator
 import os
 import pty
@@ -17,14 +18,18 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from edgepad import Decision, EdgepadError, Frame, Verdict
 from edgepad.cameras import CameraError, Capture, registry
+from edgepad.cameras.saving import DECISION_KEY
 from edgepad.cli.capture import progress
 from edgepad.formats import containers
 from edgepad.images import read_picture
+from edgepad.presentations.sightings import Sighting
 from edgepad.profiler import Profiler
 from edgepad.workers import map_batches, process_pool
+from tests.rig.camera import retaken
 
 FIELDS = Decision("", Verdict.UNDECIDED).to_dict().keys()
 
@@ -38,11 +43,7 @@ def column(lines, key="verdict"):
 
 
 def jittered(frame, count):
-    """Frames that differ, as a sensor's do."""
-    frames = [frame.copy() for _ in range(count)]
-    for number, copy in enumerate(frames):
-        copy[0, 0] = number
-    return frames
+    return [retaken(frame) for _ in range(count)]
 
 
 @pytest.fixture
@@ -278,10 +279,15 @@ def test_a_camera_lost_in_mid_run_is_a_line_and_the_run_goes_on(capture, sensor,
     assert (lines[1]["detail"], err) == ("unplugged", "edgepad: door: unplugged\n")
 
 
-@pytest.mark.parametrize(("replayed", "reason"), [(True, None), (False, "backing-off")])
-def test_two_spoofs_make_the_next_person_wait_unless_replayed(
-    capture, sensor, live_frame, spoof_frame, replayed, reason
+@pytest.mark.parametrize(
+    ("replayed", "is_clear", "reason"),
+    [(True, False, None), (False, False, "backing-off"), (False, True, None)],
+)
+def test_two_spoofs_stop_only_a_doubtful_eye_and_only_unless_replayed(
+    capture, sensor, live_frame, spoof_frame, monkeypatch, replayed, is_clear, reason
 ):
+    monkeypatch.setattr(Sighting, "margin", 3.0 if is_clear else 1.0)
+
     # One moment for all three, and a late one, so that nothing runs out on a slow machine.
     def camera():
         shot = partial(Frame, source="", captured_at=time.monotonic() + 3600)
@@ -292,7 +298,7 @@ def test_two_spoofs_make_the_next_person_wait_unless_replayed(
     sensor(camera)
     *spoofs, person = capture("--sensor", "door")[1]
     assert column(spoofs) == ["spoof"] * 2
-    assert (person["verdict"] == "live", person["reason"]) == (replayed, reason)
+    assert (person["verdict"] == "live", person["reason"]) == (reason is None, reason)
 
 
 def test_the_person_is_told_what_to_do(capture, sensor, live_frame, detector):
@@ -303,12 +309,12 @@ def test_the_person_is_told_what_to_do(capture, sensor, live_frame, detector):
 
 def test_presentations_of_recordings(capture, tmp_path, live_frame, spoof_frame, write_video, png):
     for name, frame in (("1", spoof_frame), ("2", live_frame)):
-        write_video(tmp_path / f"{name}.avi", [frame] * 6)
+        write_video(tmp_path / f"{name}.avi", [frame] * 30)
     (tmp_path / "stills").mkdir()
-    for number, frame in enumerate([spoof_frame] * 3 + [live_frame]):
-        (tmp_path / "stills" / f"{number}.png").write_bytes(png(frame))
+    for number, content in enumerate([png(spoof_frame)] * 100 + [png(live_frame)]):
+        (tmp_path / "stills" / f"{number}.png").write_bytes(content)
     lines = capture("--replay", tmp_path, "--presentations")[1]
-    assert column(lines) == ["spoof", "live", "spoof", "spoof", "spoof", "live"]
+    assert column(lines) == ["spoof", "live", *["spoof"] * 100, "live"]
     rows = capture(
         "--replay", tmp_path / "stills", "--presentations", "--stream", "--format", "csv"
     )[1]
@@ -355,6 +361,38 @@ def test_frames_are_saved_only_when_asked_privately_and_capped(
         *[0o600] * 3,
     ]
     assert all((read_picture(path).pixels == live_frame).all() for path in kept.iterdir())
+
+
+@pytest.mark.parametrize("flags", [(), ("--presentations",)])
+def test_a_saved_file_and_its_decision_name_each_other(
+    capture, folder, live_frame, spoof_frame, tmp_path, flags
+):
+    folder("0.png", image=live_frame)
+    folder("1.png", image=np.zeros((480, 640), np.uint8))
+    root, kept = folder("2.png", image=spoof_frame), tmp_path / "kept"
+    lines = capture("--replay", root, "--save", kept, *flags)[1]
+    assert [len(line["saved"]) for line in lines] == [1, 0, 1]
+    for line in lines[::2]:
+        with Image.open(*line["saved"]) as image:
+            decision = json.loads(image.info[DECISION_KEY])
+        assert [decision[key] for key in ("source", "verdict")] == [line["source"], line["verdict"]]
+    text = capture("--replay", root, "--save", kept, "--format", "csv", *flags)[1]
+    assert [os.path.exists(row["saved"]) for row in csv.DictReader(io.StringIO(text))] == [1, 0, 1]
+
+
+def test_a_look_names_only_the_files_that_led_to_its_verdict(
+    capture, folder, live_frame, spoof_frame, tmp_path
+):
+    for number, image in enumerate([live_frame] * 20 + [np.full_like(live_frame, 110)] * 30):
+        folder(f"{number}.png", image=image)
+    root = folder(*(f"{number}.png" for number in range(50, 70)), image=spoof_frame)
+    flags = "--stream", "--presentations", "--save", tmp_path / "kept"
+    lines = capture("--replay", root, *flags)[1]
+    assert column(lines) == ["live", "spoof"]
+    assert sum(map(len, column(lines, "saved"))) < len(os.listdir(tmp_path / "kept"))
+    for line in lines:
+        decisions = [json.loads(Image.open(file).info[DECISION_KEY]) for file in line["saved"]]
+        assert set(column(decisions)) == {line["verdict"]}
 
 
 def test_a_stream_is_saved_twice_a_second(capture, live_frame, write_video, tmp_path):

@@ -10,15 +10,21 @@ import numpy as np
 
 from edgepad.cameras import CameraError, Capture, Captures, FaultKind
 from edgepad.cameras.playback import Pace
+from edgepad.decision import Eye
 from edgepad.frame import Frame
 from edgepad.images import Grey
+
+_TAKES = 1 << 16
+# From any start, since several processes may post to one door.
+_takes = itertools.count(time.monotonic_ns())
 
 
 @dataclass(frozen=True)
 class Scripted:
     """Shows the words of `script` in a loop, reading it again for each frame.
 
-    A word names a `.npy` file beside the script, or is `idle`, `hang` or `unplug`.
+    A word names a `.npy` file beside the script, or is `idle`, `hang`, `garbage` or `unplug`.
+    Names joined by `+` are the images of one capture: left, right, left and so on.
     """
 
     script: Path
@@ -39,14 +45,27 @@ class Scripted:
                 time.sleep(0.25)
                 yield None
                 continue
-            yield Capture((Frame(retaken(_load(self.script.with_name(f"{word}.npy"))), ""),))
+            yield Capture(self._frames(word.split("+")))
+
+    def _frames(self, names: list[str]) -> tuple[Frame, ...]:
+        if names == ["garbage"]:
+            return (Frame(b"garbage", ""),)
+        eyes: tuple[Eye | None, ...] = ("left", "right") if len(names) > 1 else (None,)
+        images = (retaken(_load(self.script.with_name(f"{name}.npy"))) for name in names)
+        return tuple(
+            Frame(image, "", eye) for image, eye in zip(images, itertools.cycle(eyes), strict=False)
+        )
 
 
 def retaken(pixels: Grey) -> Grey:
-    """Like sensor noise, this keeps any two frames from being the same."""
-    pixels = pixels.copy()
-    pixels[0, :8] = np.frombuffer(time.monotonic_ns().to_bytes(8), np.uint8)
-    return pixels
+    """Like sensor noise, this keeps two frames from being the same in any part."""
+    start = next(_takes) % _TAKES
+    return pixels ^ _noise(pixels.size)[start:][: pixels.size].reshape(pixels.shape)
+
+
+@cache
+def _noise(size: int) -> Grey:
+    return np.random.default_rng(0).integers(2, size=size + _TAKES, dtype=np.uint8)
 
 
 @cache

@@ -120,7 +120,9 @@ def test_nothing_but_a_current_live_names_or_gives_a_frame(detector, live_frame,
     others = [
         replace(live, deadline=0),
         *fuse(detector, [Frame(live_frame, "", replayed=True)] * 4),
-        *fuse(detector, [live_frame, spoof_frame]),
+        *Presentations(HANDING).add(
+            list(map(detector.check, [live_frame, spoof_frame])), still=True
+        ),
     ]
     assert [p.for_door().to_dict()["judged"] for p in others] == [[]] * 3
     for presentation in others:
@@ -131,7 +133,7 @@ def test_nothing_but_a_current_live_names_or_gives_a_frame(detector, live_frame,
 
 def test_a_lens_asks_for_a_second_factor_and_is_never_live(detector, live_frame, lens):
     fuser, live = Presentations(LENS), detector.check(live_frame)
-    (told,) = [p for d in [live, lens, *[live] * 50] for p in fuser.add([d], 0)]
+    (told,) = [p for d in [live, *[lens] * 300, *[live] * 50] for p in fuser.add([d], 0)]
     assert (told.verdict, told.reason, told.attack) == ("undecided", "second-factor", lens.attack)
     assert (told.score, told.judged, told.is_live) == (None, (), False)
     after = [fuser.add([d], 1, still=True)[0].verdict for d in (lens, lens, lens, live)]
