@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepad_tools import metrics
+from edgepad_tools.evaluate.videos import Outcomes
 from edgepad_tools.labelled import Sample
 from edgepad_tools.metrics import Figures, Floats, Names
 from edgepad_tools.names import first_spellings
@@ -40,6 +41,8 @@ class Scores:
     # Why a row got no response, where that is known.
     reasons: Mapping[int, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    # Of the `live` and the `attack` videos, if the set has any video.
+    presentations: Mapping[str, Outcomes] | None = None
 
     @classmethod
     def of(

@@ -50,6 +50,7 @@ def sheets(results: Sequence[Result]) -> Iterator[Sheet]:
     """One column for each system."""
     parts: dict[str, Callable[[Result], dict[str, Cell]]] = {
         "Overall": _overall,
+        "Presentations in videos": _presentations,
         "By attack kind (ISO)": _by_kind,
         "Intervals over people": _by_person,
         "Difference from the first": _against_best,
@@ -83,6 +84,7 @@ def json_lines(results: Sequence[Result]) -> Iterator[str]:
             "source": result.scores.source,
             "rank": rank,
             **msgspec.structs.asdict(result.figures),
+            "presentations": result.scores.presentations,
             "by_person": result.by_person,
             "against_best": result.against_best,
             "notes": [*_notes(result, results[0])],
@@ -156,6 +158,21 @@ def _overall(result: Result) -> dict[str, Cell]:
         "EER": Cell(percent(figures.eer), nearest),
         "d-prime": Cell("-" if figures.d_prime is None else f"{figures.d_prime:.2f}"),
     }
+
+
+def _presentations(result: Result) -> dict[str, Cell]:
+    rows = {}
+    for label, outcomes in (result.scores.presentations or {}).items():
+        if outcomes.videos:
+            name, time = f"{label.capitalize()} videos", outcomes.median_ms_to_live
+            rows |= {
+                name: Cell(f"{outcomes.videos:,}"),
+                f"{name}: live": _rate(outcomes.live),
+                f"{name}: spoof": _rate(outcomes.spoof),
+                f"{name}: undecided": _rate(outcomes.undecided),
+                f"{name}: median time to live": Cell("-" if time is None else f"{time:,.0f} ms"),
+            }
+    return rows
 
 
 def _by_kind(result: Result) -> dict[str, Cell]:
