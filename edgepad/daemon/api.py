@@ -7,6 +7,7 @@ from pathlib import Path
 from aiohttp import web
 
 from edgepad import __version__
+from edgepad.daemon.back_offs import BackOffs
 from edgepad.daemon.broadcast import Broadcast
 from edgepad.daemon.checks import Checks
 from edgepad.daemon.held import Held
@@ -126,7 +127,11 @@ class Api:
 
     async def _health(self, _: web.Request) -> web.Response:
         problems = self._problems()
-        health = {"status": "degraded" if problems else "ok", "problems": problems}
+        health = {
+            "status": "degraded" if problems else "ok",
+            "problems": problems,
+            "back_off": BackOffs(self._site.fusers).describe(),
+        }
         return web.json_response(health, status=503 if problems else 200)
 
     async def _metrics(self, _: web.Request) -> web.Response:
@@ -138,7 +143,7 @@ class Api:
             is_reloaded=site.reload_fault is None,
             is_shadow_up=None if (shadow := site.shadow) is None else shadow.problem is None,
         )
-        text = site.metrics.render(states)
+        text = site.metrics.render(states) + BackOffs(site.fusers).render()
         return web.Response(
             body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
         )

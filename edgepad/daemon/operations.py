@@ -8,6 +8,7 @@ from typing import Any
 from aiohttp import web
 
 from edgepad.daemon.audit import describe_caller
+from edgepad.daemon.back_offs import describe_caution
 from edgepad.daemon.baseline import Baseline, write_baseline
 from edgepad.daemon.monitor import Monitor
 from edgepad.daemon.query import read_query
@@ -26,6 +27,7 @@ class Operations:
         self.routes = [
             web.post("/v1/commissioning", self._commission),
             web.delete("/v1/commissioning", self._cancel),
+            web.delete("/v1/back-off", self._clear_back_off),
             web.get("/v1/presentations", self._history),
             web.get("/v1/presentations/{id}/picture", self._alarm_picture),
             web.get("/v1/shadow", self._shadow),
@@ -84,6 +86,14 @@ class Operations:
                 self._record(request, "commission-cancel", camera=monitor.name)
             monitor.end_trial(None)
         return web.Response(status=204)
+
+    async def _clear_back_off(self, request: web.Request) -> web.Response:
+        name = self._monitor(read_query(request, "camera").camera).name
+        if (fuser := self._site.fusers.get(name)) is None:
+            raise Refusal(404, "a reload is replacing this camera or door; ask again")
+        before = describe_caution(fuser.clear_back_off())
+        self._record(request, "clear-back-off", camera=name, **before)
+        return web.json_response(before)
 
     async def _history(self, request: web.Request) -> web.Response:
         query, alarms = read_query(request, "camera", "verdict", "limit"), self._site.alarms

@@ -136,9 +136,10 @@ class Sessions:
             model = session.detector.model
             unseen = Presentation(session.door.name, Verdict.UNDECIDED, model=model)
             last = next(iter(session.door.fuser.finish()), unseen)
-            self._settle(
-                session, replace(last, reason=session.waiting_for), Step([], time.monotonic())
-            )
+            # An attack that was plain is a spoof, or asks for a second factor, however it ends.
+            if last.verdict is Verdict.UNDECIDED and last.reason is not Reason.SECOND_FACTOR:
+                last = replace(last, reason=session.waiting_for)
+            self._settle(session, last, Step([], time.monotonic()))
 
     def _settle(self, session: _Session, presentation: Presentation, step: Step) -> None:
         del self._open[session.id]

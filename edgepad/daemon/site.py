@@ -124,6 +124,11 @@ class Site:
         self._replace_doors(Config())
         self._replace({}, {})
 
+    @property
+    def fusers(self) -> dict[str, Presentations]:
+        cameras = {name: station.fuser for name, station in self.stations.items()}
+        return cameras | {name: door.fuser for name, door in self.doors.items()}
+
     def stalled(self) -> list[str]:
         return [name for name, s in self.stations.items() if monotonic() - s.beat > STALL_S]
 

@@ -91,7 +91,7 @@ def test_a_verdict_reaches_the_caller_and_every_output(daemon, listen, closed, p
 def test_back_off_outlasts_presentations_and_reloads(daemon, live_frame, spoof_frame):
     config = PATIENT + GATE + '[[door]]\nname = "other"\n'
     daemon.start(config)
-    assert Look(daemon).show(spoof_frame)["presentation"]["verdict"] == "spoof"
+    assert Look(daemon).show(spoof_frame, 1, "&still=true")["presentation"]["verdict"] == "spoof"
     assert daemon.reload(config + "tinted = true")
     assert Look(daemon).show(live_frame, 7)["presentation"] is None
     look = Look(daemon, "other")

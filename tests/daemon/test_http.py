@@ -61,7 +61,7 @@ def refusal(connection):
 
 def test_the_socket_is_for_its_owner_and_group(bare):
     assert stat.S_IMODE(bare.socket.stat().st_mode) == 0o660
-    assert bare.ask("/healthz").json() == {"status": "ok", "problems": []}
+    assert bare.ask("/healthz").json() == {"status": "ok", "problems": [], "back_off": {}}
 
 
 def test_every_form_of_a_frame_gets_the_librarys_decision(bare, detector, live_frame, spoof_frame):
