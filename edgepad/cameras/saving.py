@@ -1,5 +1,6 @@
-"""Keeps frames for `edgepad adapt`: privately, and only so many."""
+"""Keeps frames for `edgepad adapt`: privately, only so many, and each with its decision."""
 
+import io
 import os
 import time
 from collections.abc import Callable
@@ -7,12 +8,15 @@ from itertools import islice
 from math import inf
 from pathlib import Path
 
-import cv2
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from edgepad.cameras.checking import Step
+from edgepad.decision import Decision
 from edgepad.files import write_atomically
-from edgepad.images import read_pictures
+from edgepad.images import Grey, read_pictures
 
+DECISION_KEY = "edgepad:decision"
 # Successive frames of a stream are nearly the same, and would soon fill the folder.
 _STREAM_GAP_S = 0.5
 
@@ -27,10 +31,12 @@ class Saver:
         self._saved_at = -inf
         self._tell_if_full()
 
-    def add(self, step: Step) -> None:
+    def add(self, step: Step) -> list[list[str]]:
+        """The files written for each of the step's decisions."""
+        saved: list[list[str]] = [[] for _ in step.decisions]
         if not step.still and 0 <= step.at - self._saved_at < _STREAM_GAP_S:
-            return
-        for frame, decision in zip(step.frames, step.decisions, strict=False):
+            return saved
+        for frame, decision, files in zip(step.frames, step.decisions, saved, strict=False):
             if decision.score is None or decision.iris is None or frame.replayed:
                 continue
             room = max(self._limit - self._count, 0)
@@ -38,12 +44,21 @@ class Saver:
                 self._count, self._saved_at = self._count + 1, step.at
                 # The random part keeps two runs from writing the same name.
                 parts = time.strftime("%Y%m%dT%H%M%S"), f"{self._count:05}", os.urandom(3).hex()
-                name = "-".join(filter(None, (*parts, frame.eye)))
+                path = self._folder / f"{'-'.join(filter(None, (*parts, frame.eye)))}.png"
                 upright = frame.mounting.upright(picture) if frame.mounting else picture
-                png = cv2.imencode(".png", upright.pixels)[1]
-                write_atomically(self._folder / f"{name}.png", png.tobytes(), 0o600)
+                write_atomically(path, _png(upright.pixels, decision), 0o600)
+                files.append(str(path))
                 self._tell_if_full()
+        return saved
 
     def _tell_if_full(self) -> None:
         if self._count >= self._limit:
             self._tell(f"{self._folder} is full; to save more, empty it or raise --save-limit")
+
+
+def _png(pixels: Grey, decision: Decision) -> bytes:
+    """The decision is inside the file, so the two cannot be parted."""
+    notes, file = PngInfo(), io.BytesIO()
+    notes.add_text(DECISION_KEY, decision.to_json())
+    Image.fromarray(pixels).save(file, "PNG", pnginfo=notes, compress_level=1)
+    return file.getvalue()

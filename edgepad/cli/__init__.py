@@ -31,6 +31,8 @@ COMMANDS = {
     "capture": _Command("edgepad.cli.capture", "cameras", "decide on frames of a camera or folder"),
     "serve": _Command("edgepad.cli.serve", "serve", "run the daemon"),
     "health": _Command("edgepad.cli.health", None, "ask the daemon whether all is well"),
+    "commission": _Command("edgepad.cli.commission", None, "pass or fail a daemon's camera"),
+    "shadow": _Command("edgepad.cli.shadow", None, "show where the shadow model differs"),
     "doctor": _Command("edgepad.cli.doctor", None, "diagnose this machine and its cameras"),
     "evaluate": _Command(f"{_TOOLS}.evaluate", "evaluate", "ISO 30107-3 figures for labelled data"),
     "livdet": _Command(f"{_TOOLS}.livdet", None, "act as a LivDet-Iris submission"),

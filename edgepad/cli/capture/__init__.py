@@ -47,11 +47,12 @@ def run(args: argparse.Namespace) -> int:
 def _print(
     batches: Iterable[list[Step]], args: argparse.Namespace, profiler: Profiler, progress: Progress
 ) -> int:
-    lines, saver, present = Lines(args.format), None, None
+    lines, linker, present = Lines(args.format), None, None
     if args.save:
         from edgepad.cameras.saving import Saver
+        from edgepad.cli.capture.linking import Linker
 
-        saver = Saver(args.save, args.save_limit or 1000, note)
+        linker = Linker(Saver(args.save, args.save_limit or 1000, note), args.presentations)
     if args.presentations:
         from edgepad.cli.capture.presenting import Presenter, fuse_files
 
@@ -64,9 +65,8 @@ def _print(
             for decision in step.decisions:
                 if decision.reason not in (Reason.UNREADABLE, Reason.CAMERA_FAULT):
                     profiler.add(decision.latency_ms)
-            if saver:
-                saver.add(step)
-            records += present(step) if present else _frame_records(step, args.second_factor)
+            new = present(step) if present else _frame_records(step, args.second_factor)
+            records += linker.save(step, new) if linker else new
             if args.count and lines.count + len(records) >= args.count:
                 break
         with progress.hidden():

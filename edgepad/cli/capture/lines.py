@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -37,6 +38,7 @@ class Lines:
             sys.stdout.write(("" if self.count else heading) + "".join(map(_table_row, records)))
         elif self._form == "csv":
             columns = _COLUMNS + (_PRESENTATION_COLUMNS if "id" in records[0] else ())
+            columns += ("saved",) * ("saved" in records[0])
             rows = csv.writer(sys.stdout, lineterminator="\n")
             rows.writerows([] if self.count else [columns])
             rows.writerows(_csv_row(record, columns) for record in records)
@@ -60,6 +62,7 @@ def _table_row(record: Record) -> str:
         *_named_eyes(record),
         record["replayed"] and "replayed",
         record["detail"] or _HINTS.get(record["reason"]),
+        *(f"saved as {file}" for file in record.get("saved", ())),
     ]
     note = ", ".join(filter(None, notes))
     return _ROW.format(
@@ -78,6 +81,7 @@ def _csv_row(record: Record, columns: Sequence[str]) -> list[object]:
         "latency_ms": record["latency_ms"]["total"],
         "replayed": json.dumps(record["replayed"]),
         "eyes": " ".join(_named_eyes(record)),
+        "saved": os.pathsep.join(record.get("saved", ())),
     }
     values = map(cells.get, columns)
     return [for_spreadsheet(value) if isinstance(value, str) else value for value in values]
