@@ -28,8 +28,25 @@ class Browser:
             start_new_session=True,
         )
         self.events, self._received, self._session = [], b"", {}
+        self._tabs = []
+        self.open_tab()
+
+    def open_tab(self):
+        """Calls go to it from now on."""
+        self._session = {}
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", **target, flatten=True)
+        self._tabs.append(target)
+        return self._session
+
+    def close_tabs(self):
+        self._session = {}
+        while self._tabs:
+            self.call("Target.closeTarget", **self._tabs.pop())
+
+    def go_to_tab(self, tab):
+        self._session = tab
+        self.call("Page.bringToFront")
 
     def call(self, method, **params):
         message = {"id": 1, "method": method, "params": params, **self._session}

@@ -17,7 +17,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from edgepad.cameras import Feed, FeedState
 from edgepad.cameras.checking import Step
 from edgepad.daemon.monitor import Monitor
-from edgepad.decision import Decision, Verdict
+from edgepad.decision import Decision, Reason, Verdict
 from edgepad.outputs.events import Presented
 from edgepad.outputs.output import Output
 
@@ -75,6 +75,7 @@ class Metrics:
         """A counter that first appears at 1 shows no increase, and its first alarm is missed."""
         for verdict in Verdict:
             self._presentations.labels(camera, verdict.value)
+        self._unusable.labels(camera, Reason.MODEL_FAULT.value)
 
     def count_step(self, camera: str, step: Step) -> None:
         if step.fault and step.fault.is_lasting:

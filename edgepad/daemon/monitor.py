@@ -1,7 +1,9 @@
 """All that the daemon learns of one camera or door, besides its verdicts. It drives nothing."""
 
+import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -35,7 +37,7 @@ class Monitor:
         self._lock = threading.RLock()
         self._view, self._condition = View(keeps_picture=is_camera), Condition()
         self._trial: Trial | None = None
-        self._bad_baseline: Degradation | None = None
+        self._fault: Degradation | None = None
         self._is_recording = self._keeps_evidence = False
         # The frame of this look that is most like an attack, with its score.
         self._evidence: tuple[float, Frame] | None = None
@@ -55,12 +57,12 @@ class Monitor:
                 self._condition.forget_drift()
             if baseline != self.baseline:
                 self._condition.forget_drift()
-            self.baseline, self._bad_baseline = baseline, fault
+            self.baseline, self._fault = baseline, fault
             self._is_recording, self._keeps_evidence = is_recording, keeps_evidence
 
     @property
     def degradation(self) -> Degradation | None:
-        return self._condition.degradation or self._bad_baseline
+        return self._condition.degradation or self._fault
 
     @property
     def degraded(self) -> str | None:
@@ -85,7 +87,8 @@ class Monitor:
         state: FeedState = FeedState.RUNNING,
     ) -> Frame | None:
         """Gives the frame that decided a `spoof` of this step, if those are kept."""
-        with self._lock:
+        evidence = None
+        with self._lock, self._harmlessly():
             self._view.add(step, in_view, waiting_for)
             is_lost = step.fault is not None and step.fault.is_lasting
             if is_lost or state not in (FeedState.RUNNING, FeedState.REPLAYING):
@@ -98,16 +101,16 @@ class Monitor:
                 elif self.baseline:
                     self._compare(self.baseline, step)
             evidence = self._weigh_evidence(step, in_view)
-        self._on_step(self.name, self.detector, step)
+            self._on_step(self.name, self.detector, step)
         return evidence
 
     def observe_check(self, step: Step) -> None:
         """For an image that is part of no presentation."""
-        with self._lock:
+        with self._lock, self._harmlessly():
             self._condition.add(step, self._view.in_view)
             if self.baseline and not self.trial:
                 self._compare(self.baseline, step)
-        self._on_step(self.name, self.detector, step)
+            self._on_step(self.name, self.detector, step)
 
     def go_to(self, stage: Stage, needed: int) -> None:
         """Begins a trial, if none is open."""
@@ -119,7 +122,7 @@ class Monitor:
         with self._lock:
             self._trial, self.report = None, report
             if baseline:
-                self.baseline, self._bad_baseline, self._condition = baseline, None, Condition()
+                self.baseline, self._fault, self._condition = baseline, None, Condition()
 
     def describe(self, status: CameraStatus) -> dict[str, Any]:
         with self._lock:
@@ -133,6 +136,17 @@ class Monitor:
                 "commissioning": trial and trial.to_dict(),
                 "report": self.report,
             }
+
+    @contextmanager
+    def _harmlessly(self) -> Iterator[None]:
+        """A fault in the watching must not cost the door its verdict, or an alarm."""
+        try:
+            yield
+        except Exception as error:
+            logging.getLogger(self.name).exception("cannot be watched")
+            self._fault = Degradation(
+                "unwatched", f"cannot be watched ({error!r}); see the journal"
+            )
 
     def _add_to_trial(self, trial: Trial, step: Step, in_view: bool) -> None:
         if trial.stage is Stage.HONEST:
@@ -158,14 +172,16 @@ class Monitor:
             self._condition.add_drift(drifts)
 
     def _weigh_evidence(self, step: Step, in_view: bool) -> Frame | None:
-        if self._keeps_evidence:
-            for frame, decision in zip(step.frames, step.decisions, strict=False):
-                score = decision.score
-                if score is not None and (self._evidence is None or score >= self._evidence[0]):
-                    self._evidence = score, frame
+        spoofs = [look.score or 1.0 for look in step.settled if look.verdict is Verdict.SPOOF]
+        # A look may be settled as it ends. A frame that scores above it is then the next person's.
+        highest = max(spoofs, default=1.0)
+        for frame, decision in zip(step.frames, step.decisions, strict=False):
+            lowest = self._evidence[0] if self._evidence else 0.0
+            score = decision.score
+            if self._keeps_evidence and score is not None and lowest <= score <= highest:
+                self._evidence = score, frame
         evidence = self._evidence
-        is_spoof = any(presentation.verdict is Verdict.SPOOF for presentation in step.settled)
         # With nothing left to decide, no frame is kept for a later look to be blamed for.
         if step.settled or not in_view or self._view.holds_spoof:
             self._evidence = None
-        return evidence[1] if evidence and is_spoof else None
+        return evidence[1] if evidence and spoofs else None

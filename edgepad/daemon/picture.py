@@ -14,6 +14,7 @@ from edgepad.frame import Frame
 from edgepad.images import Grey, read_pictures
 
 _WIDTH, _HEIGHT = 640, 480
+_BADGE, _FONT = 18, cv2.FONT_HERSHEY_SIMPLEX
 _BGR = {
     Verdict.LIVE: (128, 222, 74),
     Verdict.SPOOF: (113, 113, 248),
@@ -67,13 +68,15 @@ def _draw_into(cell: Grey, grey: Grey, decision: Decision, numbers: Iterator[str
     height, width = (max(round(side * scale), 1) for side in grey.shape)
     panel = cv2.cvtColor(cv2.resize(grey, (width, height)), cv2.COLOR_GRAY2BGR)
     for eye in eyes_of(decision):
-        colour, corner = _BGR[eye.verdict], (8, 30)
+        colour, badge = _BGR[eye.verdict], (_BADGE, _BADGE)
         if eye.iris:
             x, y, radius = (round(value * scale) for value in eye.iris)
             cv2.circle(panel, (x, y), max(radius, 1), colour, 2, cv2.LINE_AA)
-            corner = max(x - radius - 8, 0), max(y - radius + 8, 30)
-        number = next(numbers)
-        for ink, thickness in (((0, 0, 0), 7), (colour, 2)):
-            cv2.putText(panel, number, corner, cv2.FONT_HERSHEY_SIMPLEX, 1, ink, thickness)
+            badge = max(x - radius, _BADGE), max(y - radius, _BADGE)
+        if number := next(numbers):
+            (across, up), _ = cv2.getTextSize(number, _FONT, 0.9, 2)
+            corner = badge[0] - across // 2, badge[1] + up // 2
+            cv2.circle(panel, badge, _BADGE, colour, cv2.FILLED, cv2.LINE_AA)
+            cv2.putText(panel, number, corner, _FONT, 0.9, (0, 0, 0), 2, cv2.LINE_AA)
     top, left = (cell.shape[0] - height) // 2, (cell.shape[1] - width) // 2
     cell[top : top + height, left : left + width] = panel

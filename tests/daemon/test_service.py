@@ -25,7 +25,7 @@ def blockable(self, frame):
     while os.path.exists("block"):
         time.sleep(0.05)
     return check(self, frame)
-Detector.check, Detector.stream = blockable, lambda self: self
+Detector.check, Detector.stream = blockable, lambda self, **_: self
 sys.exit(cli.main())
 """
 

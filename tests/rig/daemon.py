@@ -21,6 +21,7 @@ from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
 from edgepad.images import Grey
 from tests.rig import CHECKOUT, wait_for
+from tests.rig.camera import retaken
 
 
 class Answer(NamedTuple):
@@ -140,6 +141,14 @@ class Daemon:
     def ask(self, path: str, body: Any = None, method: str = "", **headers: str) -> Answer:
         with closing(Client(self.socket)) as client:
             return client.ask(path, body, method, **headers)
+
+    def present(self, door: str, pixels: Grey, retake: bool = True) -> dict[str, Any]:
+        """The presentation of one still, posted as a matcher would."""
+        path = self.ask(f"/v1/presentations?door={door}", b"").headers["Location"]
+        size = "width={1}&height={0}".format(*pixels.shape)
+        body = (retaken(pixels) if retake else pixels).tobytes()
+        answer = self.ask(f"{path}/frames?still=true&{size}", body)
+        return answer.json()["presentation"]
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of the samples that have these labels."""
