@@ -186,7 +186,9 @@ def test_a_frame_that_is_lost_ends_its_presentation(daemon, listen, live_frame):
 def test_a_second_factor_on_both_routes(daemon, detector, spoof_frame):
     daemon.start(f'{PATIENT}second_factor = ["{detector.check(spoof_frame).attack}"]\n{GATE}')
     decision = daemon.ask("/v1/check", spoof_frame.tobytes()).json()
-    for told in (decision, *decision["eyes"], Look(daemon).show(spoof_frame)["presentation"]):
+    look = Look(daemon)
+    settled = next(filter(None, (look.show(spoof_frame)["presentation"] for _ in range(500))))
+    for told in (decision, *decision["eyes"], settled):
         assert (told["verdict"], told["reason"], told["score"]) == (
             "undecided",
             "second-factor",
