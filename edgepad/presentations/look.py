@@ -88,16 +88,17 @@ class Look:
         sighting, evidence, now = track.latest, track.evidence, self._clock
         self.latest, self.seen_at = sighting.decision, track.seen_at
         pictures = 1.0 if last_seen is None else min((now - last_seen) / PICTURE_S, 1.0)
-        worth = sighting.eye.clarity * track.steadiness.weigh(sighting.eye, now)
-        weight = pictures * worth
+        steadiness, clarity = track.steadiness.weigh(sighting.eye, now), sighting.eye.clarity
+        worth = steadiness * clarity
+        # An eye that has just come may be opening, with no earlier frame to show it.
+        if sighting.is_spoof and now - track.arrived < SETTLE_S:
+            steadiness = UNSTEADY_WEIGHT
+        weight = pictures * steadiness * clarity
         evidence.age(pictures, weight)
         if sighting.is_spoof:
-            # An eye that has just come may be opening, with no earlier frame to show it.
-            if now - track.arrived < SETTLE_S:
-                weight = min(weight, pictures * UNSTEADY_WEIGHT)
             evidence.suspect(sighting.eye.attack, sighting.margin, weight, worth)
-            # The look's, not the eye's: a jump to another place must wash nothing off.
-            self._doubt += weight * max(sighting.margin, _LEAST_DOUBT)
+            # The look's, and whatever the clarity: no jump or poor picture may wash it off.
+            self._doubt += pictures * steadiness * max(sighting.margin, _LEAST_DOUBT)
             self.spoof_frames += 1
             self.worst_score = max(self.worst_score, sighting.eye.score or 0.0)
         elif sighting.eye.verdict is Verdict.LIVE:
@@ -150,6 +151,9 @@ def _trust(track: Track, weight: float, policy: Policy, caution: Caution) -> boo
     """Whether the track's latest sighting has voted for the door."""
     sighting, at = track.latest, track.seen_at
     if not sighting.is_live or (margin := sighting.margin) < caution.least_margin:
+        return False
+    # An attack's texture shows only from near, so the frames of a walk must not decide.
+    if track.steadiness.is_walking:
         return False
     vote = Vote(at, sighting.eye.score or 0.0)
     track.evidence.trust(vote, weight * margin, _oldest(at, policy, caution))

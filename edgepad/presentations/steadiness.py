@@ -23,6 +23,8 @@ class Steadiness:
     def __init__(self) -> None:
         self._past: deque[tuple[float, Judgement]] = deque()
         self._settled_at = -math.inf
+        # As of the latest frame: whether the iris is growing or shrinking.
+        self.is_walking = False
 
     def disturb(self, now: float) -> None:
         self._settled_at = now + SETTLE_S
@@ -31,12 +33,13 @@ class Steadiness:
         past = self._past
         while past and now - past[0][0] > _SLOW_S:
             past.popleft()
-        if eye.reason is Reason.OCCLUDED:
+        self.is_walking = bool(past) and _has_grown(past[0][1], eye)
+        if eye.reason is Reason.OCCLUDED or self.is_walking:
             self.disturb(now)
         elif past:
             then, before = next((p for p in reversed(past) if now - p[0] >= _QUICK_S), past[0])
             spans = max(1.0, (now - then) / _QUICK_S)
-            if _change(before, eye) > spans or _has_grown(past[0][1], eye):
+            if _change(before, eye) > spans:
                 self.disturb(now)
         past.append((now, eye))
         return UNSTEADY_WEIGHT if now < self._settled_at else 1.0

@@ -46,6 +46,16 @@ def test_spoof_frames_beside_blinks_do_not_bar_the_look(gap, is_blink):
     assert told(show(looked)) == ["live"] * is_blink
 
 
+def test_nothing_passes_until_the_walk_is_over():
+    walk = [frame(eye("L", r=40 * 1.02**n, score=0.001)) for n in range(60)]
+    afar = [frame(eye("b", r=40 / 1.02**n)) for n in range(10, 0, -1)]
+    assert (told(show(afar + walk)), told(show(afar + walk + walk[-1:] * 15))) == ([], ["live"])
+
+
+def test_a_poor_picture_of_an_attack_bars_the_look_as_soon_as_a_good_one():
+    assert show([frame(eye("S", clarity=0.25))] * 10 + [frame(eye("L"))] * 100) == []
+
+
 def test_a_faster_camera_is_no_surer():
     slow, *faster = (play("S" * 3 * fps, fps=fps)[0].duration_ms for fps in (15, 30, 60, 100))
     assert min(faster) >= slow > 500
