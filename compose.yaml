@@ -12,6 +12,7 @@ services:
       - ./examples/container.toml:/etc/edgepad/edgepad.toml:ro
       - socket:/run/edgepad
       - log:/var/log/edgepad
+      - state:/var/lib/edgepad
     healthcheck:
       test: [CMD, edgepad, health, --socket, /run/edgepad/edgepad.sock]
       interval: 10s
@@ -21,3 +22,4 @@ services:
 volumes:
   socket:
   log:
+  state:

@@ -12,7 +12,13 @@ from socket import socket
 
 import cv2
 
-from edgepad import Detector, EdgepadError, Policy, Presentations
+from edgepad import Detector, EdgepadError, Frame, Policy, Presentations
+from edgepad.cameras import Capture
+from edgepad.cameras.checking import Checker
+from edgepad.daemon.baseline import Baseline
+from edgepad.daemon.figures import measure as measure_figures
+from edgepad.daemon.metrics import Metrics
+from edgepad.daemon.monitor import Monitor
 from edgepad.images import Grey
 from edgepad_tools.bench import Figure
 from tests.rig import sample_frames, wait_for
@@ -20,6 +26,9 @@ from tests.rig.camera import retaken
 from tests.rig.daemon import Client, Daemon
 
 _CAMERAS = ("a", "b", "c", "d")
+_TOKEN = "0123456789abcdef"
+# As page.js.
+_REFRESH_S = 0.2
 
 
 def measure(quick: bool) -> Iterator[Figure]:
@@ -27,12 +36,15 @@ def measure(quick: bool) -> Iterator[Figure]:
     frames = sample_frames(detector)
     rounds, seconds = (30, 1) if quick else (2000, 10)
     with tempfile.TemporaryDirectory() as folder, closing(Daemon(Path(folder), frames)) as daemon:
+        yield _health(detector, frames["live"], rounds)
         daemon.start('[[door]]\nname = "gate"')
         yield Figure("daemon idle, no camera: CPU", _cpu_percent(daemon, seconds), "%", "under 1")
         yield from _http(daemon, detector, frames["live"], rounds)
         yield from _presentations(daemon, detector, frames["live"], rounds // 4)
 
-        daemon.reload("".join(daemon.camera(name, "idle") for name in _CAMERAS))
+        (daemon.folder / "token").write_text(_TOKEN)
+        cameras = "".join(daemon.camera(name, "idle") for name in _CAMERAS)
+        daemon.reload(f'[http]\ntoken_file = "token"\n{cameras}')
         work = "daemon idle, 4 cameras that give no frames: CPU"
         yield Figure(work, _cpu_percent(daemon, seconds), "%", "under 1")
         for script, scene, target in (
@@ -49,6 +61,7 @@ def measure(quick: bool) -> Iterator[Figure]:
             yield Figure(
                 f"{work}: checked", checked / (time.monotonic() - start), "frames/s", "120"
             )
+        yield _open_page(daemon, seconds)
         yield Figure("daemon: peak memory", daemon.usage("VmHWM") / 1e3, "MB", "under 200")
 
         daemon.show(_CAMERAS[0], "hang")
@@ -64,6 +77,39 @@ def _cpu_percent(daemon: Daemon, seconds: float) -> float:
     before, start = daemon.cpu_seconds, time.monotonic()
     time.sleep(seconds)
     return 100 * (daemon.cpu_seconds - before) / (time.monotonic() - start)
+
+
+def _health(detector: Detector, frame: Grey, rounds: int) -> Figure:
+    """All that watching a camera adds: its view, its condition, drift and the metrics."""
+    metrics, checker, times = Metrics(), Checker(detector), []
+    monitor = Monitor("a", detector, lambda name, _, step: metrics.count_step(name, step), True)
+    for _ in range(rounds):
+        step = checker.check(Capture((Frame(retaken(frame), "a"),)))
+        if not monitor.baseline and (figures := measure_figures(step.frames[0], step.decisions[0])):
+            monitor.baseline = Baseline.of("a", detector.model, [figures])
+        times.append(_ms(partial(monitor.observe, step, True, None)))
+    if not monitor.baseline or monitor.degraded:
+        raise EdgepadError(f"the sample gave no baseline, or left it ({monitor.degraded})")
+    work = "daemon: health figures of a frame, with a baseline"
+    return Figure(work, statistics.median(times), "ms", "under 0.5")
+
+
+def _open_page(daemon: Daemon, seconds: float) -> Figure:
+    """The daemon's CPU time for each frame, with the requests of one page less without."""
+    routes = ["/v1/status", *(f"/v1/picture?camera={name}" for name in _CAMERAS)]
+    costs = []
+    with closing(Client(daemon.socket)) as client:
+        for asked in ([], routes):
+            frames, cpu = daemon.metric("edgepad_frames_total"), daemon.cpu_seconds
+            for _ in range(round(seconds / _REFRESH_S)):
+                for route in asked:
+                    if client.ask(route, Authorization=f"Bearer {_TOKEN}").status != 200:
+                        raise EdgepadError(f"the daemon gave nothing for {route}")
+                time.sleep(_REFRESH_S)
+            spent = daemon.cpu_seconds - cpu
+            costs.append(1e3 * spent / (daemon.metric("edgepad_frames_total") - frames))
+    work = "daemon, 4 cameras at 30 frames/s: CPU that an open page adds to a frame"
+    return Figure(work, costs[1] - costs[0], "ms", "under 0.5")
 
 
 def _http(daemon: Daemon, detector: Detector, frame: Grey, rounds: int) -> Iterator[Figure]:

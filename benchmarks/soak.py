@@ -209,7 +209,7 @@ def _safety(chaos: _Chaos, logged: list[dict[str, Any]]) -> Iterator[Figure]:
         ("MQTT", chaos.subscriber.presentations),
         ("the log", logged),
     ):
-        lives = [record for record in records if record["verdict"] == "live"]
+        lives = [record for record in records if record.get("verdict") == "live"]
         yield Figure(f"soak: live verdicts through {name}", len(lives), "verdicts")
         false += sum(live.get("camera") != "person" for live in lives)
         late += sum(live.get("received", 0) > live["expires_at"] for live in lives)

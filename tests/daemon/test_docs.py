@@ -3,15 +3,20 @@ import json
 import os
 import re
 import shlex
+import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from edgepad.cli import main
 from edgepad.daemon import config
-from tests.pages import blocks
+from tests.pages import blocks, commands
 from tests.rig import wait_for
+from tests.rig.daemon import Client
+from tests.rig.peers import free_port
 
 
 @pytest.fixture
@@ -54,12 +59,44 @@ def test_the_python_code(shell):
 
 
 def test_the_configuration_is_read_and_every_key_is_described(repo, tmp_path):
-    (tmp_path / "edgepad.toml").write_text(*blocks("docs/daemon.md", "toml"))
+    (tmp_path / "edgepad.toml").write_text(blocks("docs/daemon.md", "toml")[0])
     assert config.read_config(tmp_path / "edgepad.toml").cameras[0].name == "front-door"
     page = (repo / "docs/daemon.md").read_text()
     for name, table in config._TABLES.items():
         rows = page.split(f"| `[{name}]` ")[1].split("\n| `[")[0]
         assert [key.name for key in dataclasses.fields(table) if f"`{key.name}`" not in rows] == []
+
+
+def test_the_operators_settings_and_commands_are_understood(tmp_path, capsys):
+    (tmp_path / "edgepad.toml").write_text("".join(blocks("docs/operating.md", "toml")))
+    read = config.read_config(tmp_path / "edgepad.toml")
+    assert read.alarms and read.shadow and read.cameras[0].judging.threshold == 0.4
+    for name, *words in commands("docs/operating.md"):
+        if name == "edgepad":
+            assert main([*words[:-1], str(tmp_path / "none.sock")]) == 2
+            assert "no answer" in capsys.readouterr().err
+
+
+def test_make_page_runs_the_configuration_that_is_shown(repo, tmp_path, program, closed):
+    shown, port = blocks("docs/daemon.md", "toml")[1], free_port()
+    assert shown == (repo / "examples/page.toml").read_text()
+    (tmp_path / "samples").symlink_to(repo / "samples")
+    (tmp_path / "examples").mkdir()
+    (tmp_path / "examples/page.toml").write_text(shown.replace("8750", str(port)))
+    command = [program("make"), "-sf", repo / "Makefile", "-o", ".venv/installed-serve", "page"]
+    command += [f"BIN={Path(sys.executable).parent}", f"PYTHON={sys.executable}"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **pipes) as make:
+        try:
+            token = (
+                make.stdout.readline().strip().removeprefix("Open http://127.0.0.1:8750/#token=")
+            )
+            assert any("edgepad: serving" in line for line in make.stderr)
+            ask = partial(closed(Client(port)).ask, Authorization=f"Bearer {token}")
+            wait_for(lambda: all(view["picture"] for view in ask("/v1/status").json()["cameras"]))
+            wait_for(lambda: ask("/v1/presentations?verdict=spoof").json()["presentations"])
+        finally:
+            os.killpg(make.pid, signal.SIGTERM)
 
 
 def test_the_installed_files_make_a_sound_and_hardened_service(shell, tmp_path, program):
