@@ -28,6 +28,12 @@ groups:
         annotations:
           summary: "A spoof at {{ $labels.camera }}; the page lists it"
 
+      - alert: EdgepadRepeatedAttacks
+        expr: edgepad_back_off_alarm == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Repeated attacks at {{ $labels.camera }}; send somebody to look"
+
       # One unusual visitor can degrade a video camera until the next comes.
       - alert: EdgepadCameraDegraded
         expr: edgepad_camera_degraded == 1

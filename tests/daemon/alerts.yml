@@ -3,6 +3,8 @@ rule_files: [../../systemd/edgepad-alerts.yml]
 tests:
   - interval: 1m
     input_series:
+      - {series: 'edgepad_back_off_alarm{camera="bad"}', values: 1x10}
+      - {series: 'edgepad_back_off_alarm{camera="well"}', values: 0x10}
       - {series: 'up{job="edgepad",instance="bad"}', values: 1 0x90}
       - {series: 'up{job="edgepad",instance="well"}', values: 1x90}
       - {series: 'edgepad_camera_up{camera="bad"}', values: 1 0x90}
@@ -57,6 +59,11 @@ tests:
         exp_alerts:
           - exp_labels: {camera: bad, severity: warning}
             exp_annotations: {summary: "Most looks at bad are turned away; commission it again"}
+      - alertname: EdgepadRepeatedAttacks
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {camera: bad, severity: critical}
+            exp_annotations: {summary: "Repeated attacks at bad; send somebody to look"}
       - alertname: EdgepadReloadRefused
         eval_time: 10m
         exp_alerts:

@@ -86,8 +86,11 @@ def test_memory_does_not_grow_with_the_look(fps):
     assert fuser.waiting_for == "inconclusive" and sizes[1] < sizes[0] + 100
 
 
-def test_a_look_that_begins_as_the_lid_reopens_is_live(data, detector):
-    stream, fuser = detector.stream(), Presentations()
+@pytest.mark.parametrize("is_misled", [False, True])
+def test_a_look_that_begins_as_the_lid_reopens_is_live(data, repo, is_misled):
+    # The stored model takes the half-open eye for an attack, whatever the bundled one does.
+    stream = Detector(repo / "tests/runtime/stored/format-1" if is_misled else None).stream()
     frames = [item.frames[0] for item in Reader().captures(str(data / "video/blinks.mp4"))][213:]
-    settled = [p for f in frames for p in fuser.add([stream.check(f)], f.captured_at)]
-    assert [p.verdict for p in settled + fuser.finish()] == [Verdict.LIVE]
+    decisions, fuser = list(map(stream.check, frames)), Presentations()
+    assert not is_misled or Verdict.SPOOF in [d.verdict for d in decisions[:4]]
+    assert told(show(decisions, fuser, fps=78) + fuser.finish()) == ["live"]
