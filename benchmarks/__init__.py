@@ -16,7 +16,11 @@ def share(work: str, flags: Sequence[bool], target: str = "") -> Figure:
     )
 
 
-def real_frames(split: str) -> list[Sample]:
+def data_folder() -> Path:
     if not os.environ.get("EDGEPAD_DATA"):
         raise EdgepadError("this benchmark needs real frames; set EDGEPAD_DATA to a labelled set")
-    return read_labelled(Path(os.environ["EDGEPAD_DATA"]), [split])
+    return Path(os.environ["EDGEPAD_DATA"])
+
+
+def real_frames(split: str) -> list[Sample]:
+    return read_labelled(data_folder(), [split])

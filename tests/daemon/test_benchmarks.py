@@ -13,6 +13,7 @@ def test_a_short_soak_gives_no_false_or_repeated_live(repo, monkeypatch, program
 
 def test_presentations_pass_no_more_attacks_than_their_frames_do(data):
     shares = {f.work.rsplit(":", 1)[0]: f.value for f in presentations.measure(quick=True)}
-    for name in ("attacks", "attacks swept out of focus"):
-        held = f"simulated {name}, held 2 s"
+    for name in ("real", "simulated"):
+        held = f"{name} attacks, held 4 s"
         assert shares[f"{held}: the presentation passes"] <= shares[f"{held}: some frame passes"]
+    assert shares["blinks.mp4: facing looks let in within 3 s, with an attack every minute"] > 0
