@@ -24,8 +24,8 @@ class Fingerprint(NamedTuple):
     def of(cls, grey: Grey) -> "Fingerprint":
         side = _TILES * _SAMPLES
         samples = cv2.resize(grey, (side, side), interpolation=cv2.INTER_NEAREST)
-        tiles = samples.reshape(_TILES, _SAMPLES, _TILES, _SAMPLES).swapaxes(1, 2)
-        tiles = tiles.reshape(_TILES**2, -1)
+        grid = samples.reshape(_TILES, _SAMPLES, _TILES, _SAMPLES).swapaxes(1, 2)
+        tiles = grid.reshape(_TILES**2, -1)
         return cls(tiles.astype(np.uint64) @ _MIXERS, (tiles != tiles[:, :1]).any(1))
 
     def copies_any(self, others: NDArray[np.uint64]) -> bool:

@@ -84,4 +84,4 @@ def _rows(scores: Scores) -> Iterator[_Row]:
 
 
 def _text(column: Names | None, row: int) -> str:
-    return for_spreadsheet((column and column[row]) or "")
+    return for_spreadsheet((column[row] if column else None) or "")

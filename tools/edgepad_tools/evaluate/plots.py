@@ -96,7 +96,7 @@ def _draw(
     axes.spines[:].set_color("0.75")
     dash = _DASH / _DASH_WIDTH  # matplotlib counts in line widths.
     for at, curve in enumerate(curves):
-        style = {"color": COLOURS[at], "clip_on": False}
+        style: dict[str, Any] = {"color": COLOURS[at], "clip_on": False}
         line = place(curve.bpcer, curve.apcer)
         axes.plot(*line, drawstyle=steps, linewidth=1, zorder=3, **style)
         # Curves that coincide take turns along the line, and their dots lie one within another.

@@ -161,7 +161,7 @@ def _overall(result: Result) -> dict[str, Cell]:
 
 
 def _presentations(result: Result) -> dict[str, Cell]:
-    rows = {}
+    rows: dict[str, Cell] = {}
     for label, outcomes in (result.scores.presentations or {}).items():
         if outcomes.videos:
             name, time = f"{label.capitalize()} videos", outcomes.median_ms_to_live
