@@ -137,7 +137,8 @@ class Config:
                 raise EdgepadError(f"two {kinds} are named '{name}'; give each its own name")
         for name in self.shadow.cameras if self.shadow else ():
             if name not in self.names:
-                raise EdgepadError(f"[shadow] names '{name}'; list only cameras and doors")
+                known = ", ".join(self.names) or "there is none"
+                raise EdgepadError(f"[shadow] names '{name}'; choose a camera or door: {known}")
 
     @property
     def judging(self) -> dict[str, Judging]:

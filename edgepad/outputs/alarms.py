@@ -60,7 +60,10 @@ class AlarmPictures(Output[_Alarm]):
                 if alarm is not None:
                     self._write(alarm)
                     self._settle(alarm)
-                    self._report(None)
+                # Also with no alarm, or one full disk would be a problem until the next spoof.
+                if not could_write(self._settings.path.absolute(), is_folder=True):
+                    raise EdgepadError("let the daemon's user write to that folder")
+                self._report(None)
             except (OSError, EdgepadError) as error:
                 self._report(f"cannot keep pictures in {self._settings.path}: {error}")
                 if alarm is not None:

@@ -47,6 +47,16 @@ def test_pictures_are_kept_within_their_age_and_size_and_no_other_file_is_touche
     assert (pictures.dropped, "raise max_bytes" in pictures.problem) == (1, True)
 
 
+def test_a_folder_that_fails_is_a_problem_only_until_it_is_mended(tmp_path):
+    pictures = AlarmPictures(AlarmSettings(folder := tmp_path / "alarms", max_age=1))
+    folder.write_text("in the way")
+    pictures.start()
+    wait_for(lambda: pictures.problem)
+    folder.unlink()
+    wait_for(lambda: not pictures.problem)
+    pictures.stop()
+
+
 def test_only_32_pictures_wait_for_the_disk(tmp_path):
     assert (keep(tmp_path, 33, side=8)[0].dropped, len(os.listdir(tmp_path))) == (1, 32)
 

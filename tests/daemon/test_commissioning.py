@@ -2,16 +2,23 @@ import json
 import stat
 import subprocess
 import sys
+import time
+from dataclasses import astuple, replace
+from itertools import count
 
 import pytest
 
-from edgepad import Verdict
+from edgepad import Frame, Presentations, Verdict
+from edgepad.cameras import Capture, FeedState
+from edgepad.cameras.checking import Checker, Step
 from edgepad.cli import main
-from edgepad.daemon.baseline import Drift, read_baseline
+from edgepad.daemon.baseline import Baseline, Drift, Spread, read_baseline
 from edgepad.daemon.figures import Figures
+from edgepad.daemon.monitor import Monitor
 from edgepad.daemon.report import report_on
-from edgepad.daemon.trial import Look, Trial
+from edgepad.daemon.trial import Look, Stage, Trial
 from tests.rig import wait_for
+from tests.rig.camera import retaken
 
 SITE = '[log]\npath = "log"\n[commissioning]\nlooks = 5\n'
 GATE = '[[door]]\nname = "gate"\n'
@@ -110,6 +117,35 @@ def test_a_pass_stores_a_baseline_that_shows_drift_after_a_restart(
     step(daemon, "honest")
     assert daemon.reload(SITE + GATE + "threshold = 0.4\n")
     assert step(daemon, "finish").status == 409
+
+
+def test_a_video_camera_gives_one_look_a_visit_and_drifts_within_50_frames(detector, live_frame):
+    monitor = Monitor("a", detector, lambda *_: None, is_camera=True)
+    checker, fuser, clock = Checker(detector), Presentations(), count(time.monotonic(), 1 / 30)
+
+    def film(frames, state=FeedState.RUNNING):
+        for pixels, at in zip([*frames, *[None] * 30], clock, strict=False):
+            step = Step([], at)
+            if pixels is not None:
+                step = checker.check(Capture((Frame(retaken(pixels), "a", captured_at=at),)))
+            step = step._replace(settled=fuser.add(step.decisions, at))
+            monitor.observe(step, fuser.in_view, fuser.waiting_for, state)
+
+    monitor.go_to(Stage.HONEST, 3)
+    film([live_frame] * 15, FeedState.REPLAYING)
+    for _ in range(3):
+        film([live_frame] * 15)
+    looks = monitor.trial.honest
+    assert [look.verdict for look in looks] == ["live"] * 3
+    baseline = Baseline.of("a", detector.model, [look.figures for look in looks])
+    monitor.end_trial(None, baseline)
+    film([live_frame] * 50)
+    assert monitor.degradation is None
+
+    nearer = Spread(*(2 * radius for radius in astuple(baseline.radius)))
+    monitor.baseline = replace(baseline, radius=nearer)
+    film([live_frame] * 50)
+    assert monitor.degradation.cause == "smaller"
 
 
 def test_a_baseline_of_format_1_still_opens_and_names_each_drift(repo):

@@ -65,6 +65,7 @@ def test_it_says_why_it_waits(daemon, listen):
     daemon.start("[presentation]\nframes = 100\n" + daemon.camera("door", "live", fps=5))
     listener = listen()
     wait_for(lambda: "keep looking into the camera" in [state["hint"] for state in listener.states])
+    wait_for(lambda: daemon.metric("edgepad_frames_total") > 1)
     daemon.show("door", "idle")
     assert wait_for(lambda: told(listener)) == ["too-brief"]
 

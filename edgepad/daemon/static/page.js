@@ -64,7 +64,7 @@ function showFailure(error) {
   clearHistory();
   clearShadow();
   if (error.status !== 401) {
-    showHeader("no answer from the daemon", "bad");
+    showHeader(error.status ? error.message : "no answer from the daemon", "bad");
     return pause(RETRY_MS);
   }
   showHeader("needs the token", "warning", { isLocked: true });

@@ -9,7 +9,11 @@ let fetchedAt = -Infinity;
 export async function drawShadow(status) {
   if (!status.has_shadow) return clearShadow();
   if (performance.now() - fetchedAt < REFRESH_MS) return;
-  const report = await (await ask("v1/shadow")).json();
+  const response = await ask("v1/shadow").catch((error) => {
+    if (error.status !== 404) throw error;
+  });
+  if (!response) return clearShadow(); // A reload has just removed it.
+  const report = await response.json();
   fetchedAt = performance.now();
   byId("shadow").hidden = false;
   fill(byId("comparison"), report, ({ problem, skipped, cameras }) => [
