@@ -91,6 +91,7 @@ class Api:
                 "problems": self._problems(),
                 "cameras": cameras,
                 "doors": [door.monitor.describe(door.status) for door in site.doors.values()],
+                "back_off": BackOffs(site.fusers).describe(),
                 "latest_presentation": site.history.latest_id,
                 "has_shadow": site.shadow is not None,
             }

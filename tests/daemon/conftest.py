@@ -81,7 +81,10 @@ def described(repo):
 
     def check(value, schema):
         schema = resolve(schema)
-        if isinstance(value, dict):
+        if "additionalProperties" in schema:
+            for item in value.values():
+                check(item, schema["additionalProperties"])
+        elif isinstance(value, dict):
             assert value.keys() == schema["properties"].keys()
             for key, item in value.items():
                 check(item, schema["properties"][key])

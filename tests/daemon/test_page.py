@@ -103,7 +103,7 @@ def test_verdicts_stand_on_opening_on_reloading_and_in_six_tabs(page, daemon, br
     page.start(PATIENT + '[alarms]\npath = "alarms"\n' + cameras)
     wait_for(lambda: daemon.metric("edgepad_presentations_total") == 2)
 
-    page.open(height=1030)
+    page.open(height=1060)
     page.shows(".verdict", "Live", "Spoof", "Waiting")
     page.shows(".state", "running", "running", "degraded")
     page.shows(".view img", 640, 640, 640, attribute="naturalWidth")
@@ -146,6 +146,9 @@ def test_a_back_off_says_what_to_do(page, daemon, detector, live_frame, spoof_fr
     daemon.present("gate", live_frame, retake=False)
     page.shows(".detail", "backing-off")
     assert page.seen(".advice") == [Withheld.BACKING_OFF.hint]
+    page.says(".strikes", "2 suspect looks")
+    page.click(".clear")
+    page.shows(".strikes")
 
 
 def test_each_eye_has_its_own_score_and_every_image_is_drawn(page, daemon):

@@ -10,11 +10,13 @@ export class Card {
     this.name = name;
     this.element = byId("camera").content.firstElementChild.cloneNode(true);
     listenToCommissioning(this.#part, name);
+    // If it fails, the back-off stays on the page, which says all that is needed.
+    this.#part("clear").onclick = () => ask("v1/back-off", { camera: name }, "DELETE").catch(() => {});
   }
 
   #part = (name) => this.element.querySelector(`.${name}`);
 
-  draw(view, isDoor) {
+  draw(view, isDoor, backOff) {
     const part = this.#part;
     const isSeen = view.latency_ms !== null;
     const isDegraded = view.state === "running" && view.degraded;
@@ -30,6 +32,8 @@ export class Card {
     setText(part("quality"), isSeen ? (view.quality ?? "good") : "none");
     setText(part("model"), `${view.model}, spoof at ${view.threshold} and above`);
     fill(part("eyes"), view.eyes, (eyes) => eyes.map(eyeRow));
+    part("back-off").hidden = !backOff;
+    setText(part("strikes"), backOff ? backOffText(backOff) : "");
     part("view").hidden = isDoor;
     this.#drawScores(view.scores, view.threshold);
     this.#drawPicture(view.picture);
@@ -67,6 +71,9 @@ export class Card {
     setImage(image, picture.shown === null ? null : blob);
   }
 }
+
+const backOffText = ({ strikes }) =>
+  `Back-off after ${strikes} suspect look${strikes === 1 ? "" : "s"}: it asks for a clearer eye.`;
 
 function eyeRow(eye, index, eyes) {
   const name = [eyes.length > 1 && `${index + 1}.`, eye.eye, "eye"].filter(Boolean).join(" ");

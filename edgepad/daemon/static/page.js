@@ -24,7 +24,7 @@ function showHeader(text, tone, { isLocked = false, isShown = false } = {}) {
   byId("lock").hidden = !(isShown && hasToken());
 }
 
-function drawSite({ problems, cameras, doors }) {
+function drawSite({ problems, cameras, doors, back_off }) {
   const views = [...cameras, ...doors];
   const names = views.map((view) => view.camera);
   fill(byId("problems"), problems, (all) => all.map((text) => make("li", text)));
@@ -35,7 +35,8 @@ function drawSite({ problems, cameras, doors }) {
   }
   for (const name of names) if (!cards.has(name)) cards.set(name, new Card(name));
   fill(byId("cameras"), names, () => names.map((name) => cards.get(name).element));
-  views.forEach((view, index) => cards.get(view.camera).draw(view, index >= cameras.length));
+  const backOffs = new Map(Object.entries(back_off));
+  for (const view of views) cards.get(view.camera).draw(view, doors.includes(view), backOffs.get(view.camera));
   return names;
 }
 
@@ -60,7 +61,7 @@ document.addEventListener("visibilitychange", () => {
 });
 
 function showFailure(error) {
-  drawSite({ problems: [], cameras: [], doors: [] });
+  drawSite({ problems: [], cameras: [], doors: [], back_off: {} });
   clearHistory();
   clearShadow();
   if (error.status !== 401) {
