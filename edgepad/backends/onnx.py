@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import onnxruntime
@@ -12,6 +13,8 @@ from edgepad.errors import ModelError
 
 _CPU = "CPUExecutionProvider"
 _INPUT_TYPES = {"tensor(float)": np.float32, "tensor(uint8)": np.uint8, "tensor(int8)": np.int8}
+# Threads may run one session at once, each with its own buffers, so the weights are held once.
+_OPEN: WeakValueDictionary[tuple[bytes, int, tuple[str, ...]], Any] = WeakValueDictionary()
 
 
 class OnnxSession:
@@ -19,7 +22,8 @@ class OnnxSession:
     input_quantization = Quantization()
 
     def __init__(self, content: bytes, threads: int, providers: Sequence[str]) -> None:
-        self._session = session = _open(content, threads, providers)
+        key = content, threads, tuple(providers)
+        self._session = session = _OPEN.get(key) or _OPEN.setdefault(key, _open(*key))
         inputs = session.get_inputs()
         if len(inputs) != 1 or inputs[0].type not in _INPUT_TYPES:
             found = ", ".join(tensor.type for tensor in inputs)

@@ -90,7 +90,12 @@ class Feed(AbstractContextManager["Feed"]):
                 wake = min(until, self._connection.deadline, recheck)
                 if self._fallback is not None and self.state is FeedState.REPLAYING:
                     if self._fallback.due <= monotonic():
-                        return self._fallback.take()
+                        item = self._fallback.take()
+                        # A loop whose files have gone must not end the camera that it stands for.
+                        if not (
+                            self._rules.fallback_loop and isinstance(item, Capture) and item.end
+                        ):
+                            return item
                     wake = min(wake, self._fallback.due)
                 if monotonic() >= until:
                     return None

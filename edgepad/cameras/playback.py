@@ -9,6 +9,8 @@ from edgepad.cameras.camera import Capture, Fault
 from edgepad.cameras.recordings import Reader, walk
 from edgepad.errors import EdgepadError
 
+_LOOK_AGAIN_S = 0.5
+
 
 def playlist(root: str | os.PathLike[str], loop: bool = False) -> Iterator[str]:
     """Raises `EdgepadError` if there is nothing to play."""
@@ -44,13 +46,15 @@ class Playback(Pace):
         super().__init__(fps)
         next(playlist(root))
         read = (reader or Reader()).captures
-        self._items = (item for path in playlist(root, loop) for item in read(path))
+        self._start = lambda: (item for path in playlist(root, loop) for item in read(path))
+        self._items = self._start()
 
     def take(self) -> Capture | Fault:
         self.advance()
         try:
             item = next(self._items, Capture((), end=True))
-        except EdgepadError:  # The files were removed while they played.
+        except EdgepadError:  # The files were removed while they played. They may come back.
+            self._items, self.due = self._start(), monotonic() + _LOOK_AGAIN_S
             return Capture((), end=True)
         if isinstance(item, Fault):
             return item

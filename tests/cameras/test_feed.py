@@ -272,6 +272,22 @@ def test_the_fallback_plays_only_while_the_camera_is_away(feeds, take, noise, pn
     assert (feed.state, feed.next(0.05)) == (FeedState.RUNNING, None)
 
 
+def test_a_looped_fallback_outlives_its_files(feeds, take, noise, png, tmp_path):
+    (tmp_path / "a.png").write_bytes(png(noise()))
+
+    def camera():
+        raise CameraError("not there", FaultKind.ABSENT)
+        yield
+
+    feed = feeds(camera, fallback_replay=tmp_path, fallback_fps=100, fallback_loop=True)
+    assert isinstance(take(feed), Fault)
+    assert take(feed).frames
+    (tmp_path / "a.png").unlink()
+    assert feed.next(0.1) is None
+    (tmp_path / "a.png").write_bytes(png(noise()))
+    assert take(feed).frames[0].replayed
+
+
 def test_the_replay_sensor_is_marked_and_ends(feeds, take, noise, png, tmp_path):
     (tmp_path / "a.png").write_bytes(png(noise()))
     feed = feeds("Replay", path=str(tmp_path))

@@ -137,6 +137,16 @@ def test_tflite_runtime_serves_where_litert_is_absent(monkeypatch, drawn_eye):
     assert Detector(backend="tflite").check(drawn_eye).is_live
 
 
+def test_sessions_share_their_weights_but_not_their_buffers():
+    folder = ModelFolder.open()
+    first, second = (
+        Runtime().open(folder.read(folder.spec.classifier.files["onnx"])) for _ in "ab"
+    )
+    assert first._session is second._session
+    first.input[:], second.input[:] = 0, 200
+    assert not np.array_equal(first.run()[0], second.run()[0])
+
+
 def test_idle_threads_do_not_spin():
     folder = ModelFolder.open()
     session = Runtime(threads=2).open(folder.read(folder.spec.classifier.files["onnx"]))
