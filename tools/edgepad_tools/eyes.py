@@ -18,6 +18,7 @@ from edgepad_tools.masks import outline_of
 
 # An eyelid is a parabola that falls by this many iris radii, one radius to the side of its top.
 LID_CURVATURE = 0.17
+SHUT = Lids(0.0, 0.0)
 
 
 class EyeImage(NamedTuple):

@@ -9,11 +9,11 @@ from edgepad.decision import Iris
 from edgepad_tools.simulate.canvas import Canvas
 
 
-def turn_away(canvas: Canvas) -> None:
+def turn_away(canvas: Canvas, most: float = 0.5) -> None:
     """Foreshorten the scene; the cornea's refraction also shifts the pupil within the iris."""
     angle = canvas.rng.normal(0, 0.8) + math.pi * canvas.chance(0.5)
     cos, sin = math.cos(angle), math.sin(angle)
-    squash = 1 - 0.5 * canvas.between(0, 1) ** 1.5
+    squash = 1 - most * canvas.between(0, 1) ** 1.5
     shift = canvas.between(0, 0.28)
     x, y, r = canvas.iris
     across, down = canvas.offsets(canvas.iris)

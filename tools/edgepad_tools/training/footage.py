@@ -11,7 +11,7 @@ from edgepad.cameras.recordings import open_video
 from edgepad.errors import EdgepadError
 from edgepad.images import Grey, to_grey
 from edgepad.locator import Locator
-from edgepad_tools.eyes import EyeImage, label_eye, label_eyes
+from edgepad_tools.eyes import SHUT, EyeImage, label_eye, label_eyes
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate.drawn import draw_eye
 
@@ -38,7 +38,7 @@ class Footage(NamedTuple):
                 if eye := label_eye(sample, pixels, locator.locate(pixels) if locator else None):
                     eyes.append((sample, last := eye))
                 elif last:
-                    shut.append(last._replace(pixels=pixels))
+                    shut.append(last._replace(pixels=pixels, lids=SHUT))
         if not any(sample.is_live for sample, _ in eyes):
             raise EdgepadError(
                 "no iris was found in the frames; give near-infrared pictures of eyes"

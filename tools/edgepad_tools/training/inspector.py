@@ -15,7 +15,7 @@ from edgepad.decision import Iris
 from edgepad.images import Grey
 from edgepad.inspector import FIELD_UNITS, REACH
 from edgepad.scanner import Scanner
-from edgepad_tools.eyes import EyeImage
+from edgepad_tools.eyes import SHUT, EyeImage
 from edgepad_tools.training.locator import background
 from edgepad_tools.training.loop import fit, one_cycle
 from edgepad_tools.training.networks import INSPECTOR_INPUT, InspectorNetwork
@@ -29,9 +29,10 @@ _RADIUS = _SIDE / 2 / REACH
 _MAX_STEP = 0.6
 _CHANCES = ("presence", "paint", "oddness")
 # Of the error in each field, in its own terms: radii, logs of radii, or cross-entropy.
-_WEIGHTS = {"presence": 1.0, "x": 3, "y": 3, "log_r": 8, "pupil_x": 1, "pupil_y": 1}
+_WEIGHTS = {"presence": 1.5, "x": 3, "y": 3, "log_r": 8, "pupil_x": 1, "pupil_y": 1}
 _WEIGHTS |= {"pupil_share": 3, "upper": 1.5, "lower": 1.5, "gaze": 12, "tilt": 0.7}
 _WEIGHTS |= {"paint": 0.4, "oddness": 0.25}
+_TOO_WIDE_COST = 2.0
 
 
 def train_inspector(
@@ -59,6 +60,16 @@ def decoys(scanner: Scanner, eyes: Sequence[EyeImage]) -> list[Scene]:
     ]
 
 
+def mirages(scanner: Scanner, scenes: Sequence[Scene]) -> list[Scene]:
+    """What a first look takes for an iris where there is none: a lash line, a ring, a blob."""
+    return [
+        scene._replace(eye=scene.eye._replace(iris=guess.iris, lids=SHUT))
+        for scene in scenes
+        if not scene.has_iris
+        for guess in scanner.scan(scene.eye.pixels)
+    ]
+
+
 def wide_views(
     scenes: Sequence[Scene], count: int, rng: Generator
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
@@ -83,9 +94,11 @@ def _guess(scene: Scene, rng: Generator) -> tuple[Grey, dict[str, float]]:
     iris = _placed(x, y, log_r)
     eye, tilt = view_of(scene.eye, (_SIDE, _SIDE), iris, rng)
     pixels = _framed(eye.pixels, iris, rng) if rng.random() < 0.3 else eye.pixels
+    upper, lower = np.minimum(eye.lids, 1.1).tolist()
+    if scene.kind == "shut":  # If it is taken for an iris all the same, its lids still stop it.
+        return pixels, {"presence": 0.0, "upper": upper, "lower": lower}
     if not scene.has_iris:
         return pixels, {"presence": 0.0}
-    upper, lower = np.minimum(eye.lids, 1.1).tolist()
     return pixels, {
         "presence": 1.0,
         "x": x,
@@ -152,5 +165,8 @@ def _loss(network: InspectorNetwork, views: torch.Tensor, targets: torch.Tensor)
     # L1, since some labels are wrong. But nearly every gaze is 0, and L1 would settle there.
     is_gaze = targets.new_tensor([field == "gaze" for field in FIELD_UNITS]).bool()
     misses = torch.where(is_gaze, (found - wanted) ** 2, (found - wanted).abs())
+    # Lids that are thought too wide let a half-shut eye be judged.
+    is_lid = targets.new_tensor([field in ("upper", "lower") for field in FIELD_UNITS]).bool()
+    misses = misses * torch.where(is_lid & (found > wanted), _TOO_WIDE_COST, 1)
     errors = torch.where(is_chance, surprise, misses) * targets.isfinite()
     return (errors * targets.new_tensor([_WEIGHTS[field] for field in FIELD_UNITS])).sum(1).mean()

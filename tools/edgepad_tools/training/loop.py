@@ -39,6 +39,7 @@ def fit(
     *,
     schedule: Callable[[float], float] = lambda _: 1.0,
     stop: int | None = None,
+    is_finished: Callable[[int], bool] = lambda _: False,
     averaged: torch.nn.Module | None = None,
     cpu_seconds: float = math.inf,
     workers: int = 0,
@@ -49,7 +50,8 @@ def fit(
 
     `schedule` maps progress, 0 to 1, to a factor on the learning rate. The network is left on
     the CPU, ready to evaluate. Training resumes from `checkpoint` if that file exists.
-    It pauses at step `stop`. `averaged`, a twin of the network, follows its mean over late steps.
+    It pauses at step `stop`, and ends if `is_finished` says so of the steps done. `averaged`, a
+    twin of the network, follows its mean over late steps.
     """
     device = "cuda" if torch.cuda.is_available() else "cpu"
     network.to(device, memory_format=torch.channels_last).train()
@@ -81,6 +83,8 @@ def fit(
             if checkpoint and (done == stop or time.monotonic() > saved + _CHECKPOINT_SECONDS):
                 _save(checkpoint, done, parts)
                 saved = time.monotonic()
+            if is_finished(done):
+                break
     network.to("cpu", memory_format=torch.contiguous_format).eval()
     return done
 

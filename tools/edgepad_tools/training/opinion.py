@@ -21,7 +21,7 @@ OPINION_INPUT = Input(140, 140, (115.0,), (58.0,))
 # Wider than the MobileNet's, to take in the lids and whatever holds them.
 OPINION_CROP = Crop("iris", 1.6, 0, "linear", level=90.0)
 
-_DINOV2 = "vit_small_patch14_dinov2.lvd142m"
+DINOV2 = "vit_small_patch14_dinov2.lvd142m"
 # Past the sixth block, features turn from texture to meaning, and lenses stop showing.
 _BLOCKS = 6
 # Of each block's 1,536. With these, both back ends' files fit the model's 20 MB.
@@ -71,11 +71,11 @@ class OpinionNetwork(nn.Module):
         super().__init__()
         try:
             whole = timm.create_model(
-                _DINOV2, pretrained=True, img_size=OPINION_INPUT.width, in_chans=1
+                DINOV2, pretrained=True, img_size=OPINION_INPUT.width, in_chans=1
             )
         except Exception as error:  # The hub's client raises many types.
             raise ModelError(
-                f"cannot download {_DINOV2} ({type(error).__name__}); "
+                f"cannot download {DINOV2} ({type(error).__name__}); "
                 "connect to huggingface.co, or leave out --opinion-steps"
             ) from error
         self.patches, self.blocks = whole.patch_embed, whole.blocks[:_BLOCKS]

@@ -20,11 +20,13 @@ from edgepad_tools.simulate.oddities import clutter
 from edgepad_tools.simulate.surroundings import wear_glasses
 from edgepad_tools.training.sampling import Balanced
 
-_KINDS = {"live": 0.23, "blink": 0.16, "shut": 0.07, "empty": 0.07, "painted": 0.03, "print": 0.19}
+_KINDS = {"live": 0.18, "blink": 0.2, "shut": 0.08, "empty": 0.07, "painted": 0.03, "print": 0.19}
 _KINDS |= {"display": 0.03, "textured-lens": 0.06, "artificial-eye": 0.04, "cadaver": 0.12}
 _ODD_KINDS = ("print", "display", "artificial-eye", "cadaver")
 _REAL_SHARE, _OFF_AXIS_SHARE = 0.35, 0.3
 _SCENE_RADIUS = 48
+# Well past the gate, since estimates shrink from the end of what was seen.
+_MOST_GAZE = 0.68
 
 
 class Scene(NamedTuple):
@@ -71,7 +73,7 @@ def _stage(eye: EyeImage, rng: Generator) -> Scene:
         pixels = to_pixels(canvas.image)
     else:
         if canvas.chance(_OFF_AXIS_SHARE):
-            turn_away(canvas)
+            turn_away(canvas, _MOST_GAZE)
         if canvas.chance(0.15):
             wear_glasses(canvas)
         pixels = photograph(canvas, harsh=canvas.chance(0.2))[0]

@@ -25,7 +25,7 @@ from edgepad_tools.training.classifier import BATCH, load_head, make_head, train
 from edgepad_tools.training.examples import CLASSES, ExampleMaker, TrainingCrops
 from edgepad_tools.training.footage import Eyes, Footage, drawn_eyes
 from edgepad_tools.training.gates import LOOSEST
-from edgepad_tools.training.inspector import decoys, train_inspector, wide_views
+from edgepad_tools.training.inspector import decoys, mirages, train_inspector, wide_views
 from edgepad_tools.training.locator import thumbnails, train_locator
 from edgepad_tools.training.networks import (
     INSPECTOR_INPUT,
@@ -47,7 +47,8 @@ SIGHTS = 5
 _MAX_EXAMPLE_BYTES = 3 << 30
 # Of the locator's steps, for a first one that model-labels the frames with no circles.
 _LABELLING_SHARE = 0.2
-_SHUT_SHARE, _DECOY_SHARE = 0.02, 0.1
+_SHUT_SHARE, _DECOY_SHARE = 0.02, 0.08
+_INSPECTOR_STEPS_EACH = 3
 # Finer, and more credulous, than at run time.
 _DECOY_SCAN = 3.0, 0.08
 _REFIT_EXAMPLES, _REFIT_STIFFNESS = 1500, 1e-4
@@ -100,10 +101,10 @@ def _fit_finders(
     locator, inspector = start.locator.network, start.inspector.network
     train_locator(locator, scenes, steps, seed, stem.with_suffix(".locator.pt"))
     scanner = Scanner(float_graph(locator, LOCATOR_INPUT).open(LOCATOR_INPUT), *_DECOY_SCAN)
-    wrong = _some(decoys(scanner, [eye for _, eye in eyes]), _DECOY_SHARE * len(scenes), rng)
-    train_inspector(
-        inspector, scenes + wrong, steps * 3 // 2, seed, stem.with_suffix(".inspector.pt")
-    )
+    mined = decoys(scanner, [eye for _, eye in eyes]), mirages(scanner, scenes)
+    wrong = [scene for some in mined for scene in _some(some, _DECOY_SHARE * len(scenes), rng)]
+    checkpoint = stem.with_suffix(".inspector.pt")
+    train_inspector(inspector, scenes + wrong, _INSPECTOR_STEPS_EACH * steps, seed, checkpoint)
     return Finders(
         Trained(locator, list(thumbnails(scenes, CALIBRATION_FRAMES, rng)[0][:, 0])),
         Trained(inspector, list(wide_views(scenes, CALIBRATION_FRAMES, rng)[0][:, 0])),
