@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -112,12 +113,13 @@ def test_each_network_trains_and_scores(name, networks, losses, run, drawn_set, 
     assert [after < before for before, after in losses] == [True] * networks, losses
     result = json.loads((tmp_path / f"{name}.json").read_bytes())
     assert result["frames_read"] >= 8
+    # Ten simulated frames, and the four real ones of the person held out.
     if name == "fraunhofer":
         # Its fusion learns that networks which always say the same tell nothing.
-        assert [0 <= score <= 1 for score in result["scores"]] == [True] * 10
+        assert [0 <= score <= 1 for score in result["scores"]] == [True] * 14
         assert np.mean(result["scores"]) == pytest.approx(0.5, abs=0.1)
     else:
-        assert result["scores"] == pytest.approx([0.75] * 10)
+        assert result["scores"] == pytest.approx([0.75] * 14)
 
 
 class Stripes:
@@ -149,6 +151,84 @@ def test_each_hand_made_method_learns(name, training):
     assert verdicts == [False, True, False, True]
 
 
+def test_the_dinov2_probe_learns(training):
+    from dataclasses import replace
+
+    from edgepad_tools.compare.methods.dinov2 import train
+
+    trained = train(replace(training, imagenet=False))
+    verdicts = [trained.score(training.examples[index][0]) >= 0.5 for index in range(100, 104)]
+    assert verdicts == [False, True, False, True]
+
+
+@pytest.mark.parametrize(("epochs", "ending"), [(1, "cut short"), (10_000, "level")])
+def test_a_network_trains_on_cached_crops_until_its_loss_is_level(
+    training, monkeypatch, epochs, ending
+):
+    from dataclasses import replace
+
+    from edgepad_tools.compare import neural
+    from edgepad_tools.packaging.foreign import ForeignClassifier
+
+    class Counted(Stripes):
+        reads = 0
+
+        def __getitem__(self, index):
+            self.reads += 1
+            return super().__getitem__(index)
+
+    monkeypatch.setattr(neural, "_CROPS_BETWEEN_CHECKS", 8)
+    monkeypatch.setattr(neural, "_HELD_OUT_CROPS", 8)
+    training = replace(training, examples=Counted(training.examples.eye), epochs=epochs)
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 2))
+    classifier = ForeignClassifier(network, neural.IRIS_CONVENTION, (1, 8, 8))
+    neural.train_classifier(training, classifier, torch.optim.SGD(network.parameters(), 0), 4)
+    # With no learning, the first check is the best, and four more find no gain.
+    assert training.tally == {"frames": 12 if epochs == 1 else 5 * 8, ending: 1}
+    assert training.examples.reads == 12
+
+
+def test_the_weights_with_the_least_loss_are_kept():
+    from edgepad_tools.compare.levelling import Levelling, is_level
+
+    network = torch.nn.Linear(1, 2)
+    levelling = Levelling(network, lambda _: (np.zeros((1, 1), np.float32), np.array([1])), 1)
+    for odds in (0, 3, 1):
+        network.bias.data[:] = torch.tensor([0, odds])
+        levelling.check()
+    levelling.restore_best()
+    assert network.bias.tolist() == [0, 3]
+    assert is_level([1, 0.5, 0.6, 0.495, 0.7, 0.5])
+    assert not is_level([1, 0.5, 0.6, 0.45, 0.7, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("name", "cameras"),
+    [("dnetpad", ["old"]), ("dnetpad-scratch", ["new"]), ("dnetpad-tuned", ["old", "new"])],
+)
+def test_each_mode_learns_from_its_own_cameras(name, cameras, run, repo, tmp_path, monkeypatch):
+    from edgepad_tools.compare.methods import dnetpad
+    from edgepad_tools.compare.training import Trained
+
+    learnt, rows = [], ["path,label,sensor,split"]
+
+    def train(training, *_, **__):
+        learnt.extend({s.sensor for s in training.examples._live + training.validation._live})
+        return Trained(lambda eye: 0.0, 1)
+
+    for split, camera in product(("train", "val", "test"), ("old", "new")):
+        shutil.copy(repo / "samples/live/drawn-1.png", tmp_path / f"{split}-{camera}.png")
+        rows.append(f"{split}-{camera}.png,live,{camera},{split}")
+    (tmp_path / "set.csv").write_text("\n".join(rows))
+    monkeypatch.setattr(dnetpad, "train_classifier", train)
+    command = "compare", tmp_path / "set.csv", "--out", tmp_path, "--method", name, *TINY
+    status, table, _ = run(*command, "--new-camera", "new")
+    assert (status, learnt) == (0, cameras)
+    assert [row[-3] for row in cells(table) if row[5] == "real test"] == ["0/1"] * 2
+    assert "check its spelling" in run(*command, "--new-camera", "nwe")[2]
+    assert ("give --new-camera" in run(*command)[2]) == (name != "dnetpad")
+
+
 def test_the_time_budget_ends_training(training):
     from dataclasses import replace
 
@@ -165,10 +245,10 @@ def test_weights_that_cannot_be_had_are_not_claimed(training):
         return "random"
 
     assert starting(training, "net", unreachable) == "random"
-    assert not training.tally["imagenet"]
+    assert not training.starts
     assert training.failures == ["cannot get the ImageNet weights of net (FileNotFoundError)"]
     assert starting(training, "net", bool) is True
-    assert training.tally["imagenet"]
+    assert training.starts == ["ImageNet"]
 
 
 def test_a_method_without_its_weights_fails_and_is_not_ranked(

@@ -9,11 +9,14 @@ class Entry(NamedTuple):
     summary: str
     # One network on one crop, which a model folder can hold.
     exports: bool = False
+    needs_new_camera: bool = False
 
 
 METHODS = {
     "edgepad": Entry("edgepad:train", "edgepad's own network, under the same budget", True),
     "dnetpad": Entry("dnetpad:densenet121", "D-NetPAD: DenseNet-121 on the iris", True),
+    "dnetpad-scratch": Entry("dnetpad:scratch", "D-NetPAD on the new camera alone", True, True),
+    "dnetpad-tuned": Entry("dnetpad:tuned", "D-NetPAD, fine-tuned on the new camera", True, True),
     "dnetpad161": Entry("dnetpad:densenet161", "D-NetPAD with DenseNet-161", True),
     "vgg19": Entry("dnetpad:vgg19", "D-NetPAD's rival VGG-19, trained the same way", True),
     "resnet101": Entry("dnetpad:resnet101", "D-NetPAD's rival ResNet-101, likewise", True),
@@ -24,4 +27,5 @@ METHODS = {
     "regionalpad": Entry("regionalpad:train", "LBP pyramid with relations between regions; SVM"),
     "sidpad": Entry("sidpad:train", "log-polar descriptors of iris and sclera; bag of features"),
     "dacnn": Entry("dacnn:train", "a compact CNN with high-pass, then low-pass filters", True),
+    "dinov2": Entry("dinov2:train", "a logistic regression on a frozen DINOv2-small"),
 }

@@ -37,13 +37,17 @@ class Contest:
     max_frames: int
     imagenet: bool
     seed: int
+    epochs: int = 1
+    # Its frames of `train` and `val` are for the methods that ask for them alone.
+    new_camera: str | None = None
 
     @property
     def conditions(self) -> str:
         learnt = [
             (s.path.name, s.is_live) for split in ("train", "val") for s in self.splits[split]
         ]
-        settings = self.cpu_seconds, self.max_frames, self.imagenet, self.seed
+        budget = self.cpu_seconds, self.max_frames, self.epochs
+        settings = *budget, self.imagenet, self.seed, self.new_camera
         return hashlib.sha256(repr((learnt, settings, self.trial.digest)).encode()).hexdigest()
 
     def measure_model(self, name: str, model: ModelFolder) -> Result:
@@ -73,25 +77,27 @@ class Contest:
         module, function = METHODS[name].trainer.split(":")
         train = getattr(importlib.import_module(f"{__package__}.methods.{module}"), function)
         training = Training(
-            Examples(self.splits["train"], self.locator, self.seed),
-            Examples(self.splits["val"], self.locator, self.seed),
+            *self._examples(is_new=False),
             self.cpu_seconds,
             self.max_frames,
             self.imagenet,
             self.seed,
+            self.epochs,
+            self._examples(is_new=True) if METHODS[name].needs_new_camera else None,
         )
         _seed_torch(self.seed)
         started = time.process_time()
         trained = train(training)
-        seconds = time.process_time() - started
+        seconds, tally = time.process_time() - started, training.tally
         if training.failures:
             # Not kept, so that the next run tries again.
             timed = measure_method(name, self.conditions, trained, self.trial.examples[:_TIMED])
             return replace(timed, start="failed", scores=[], failure=training.failures[0])
         result = replace(
             measure_method(name, self.conditions, trained, self.trial.examples),
-            start="ImageNet" if training.tally["imagenet"] else "scratch",
-            frames_read=training.tally["frames"],
+            start=training.starts[0] if training.starts else "scratch",
+            is_level=not tally["cut short"] if tally["level"] or tally["cut short"] else None,
+            frames_read=tally["frames"],
             training_seconds=seconds,
         )
         result.save(self.folder)
@@ -99,6 +105,14 @@ class Contest:
             with new_folder(out) as draft:
                 trained.classifier.write(draft, title, exports)
         return result
+
+    def _examples(self, is_new: bool) -> tuple[Examples, Examples]:
+        def of(split: str) -> Examples:
+            new = self.new_camera
+            samples = [s for s in self.splits[split] if not new or (s.sensor == new) == is_new]
+            return Examples(samples, self.locator, self.seed)
+
+        return of("train"), of("val")
 
 
 def _seed_torch(seed: int) -> None:

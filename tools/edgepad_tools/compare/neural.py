@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from msgspec import structs
 from edgepad.classifier import score_outputs
 from edgepad.images import Grey
 from edgepad.model import Input
+from edgepad_tools.compare.levelling import Levelling, is_level
 from edgepad_tools.compare.training import Trained, Training
+from edgepad_tools.examples import Examples
 from edgepad_tools.packaging.convention import PRESETS, Convention
 from edgepad_tools.packaging.foreign import ForeignClassifier
 from edgepad_tools.packaging.tensors import crop_of, to_tensor
@@ -21,6 +23,7 @@ from edgepad_tools.training.loop import fit
 
 # D-NetPAD's crop and scaling, read as a probability: its own score rule fits its weights alone.
 IRIS_CONVENTION = replace(PRESETS["dnetpad"], score="softmax")
+_CROPS_BETWEEN_CHECKS, _HELD_OUT_CROPS = 3000, 400
 
 
 def cropped(**changes: Any) -> Convention:
@@ -29,18 +32,22 @@ def cropped(**changes: Any) -> Convention:
 
 
 Augment = Callable[[Grey, np.random.Generator], Grey]
+# The crop with that number, and whether it is of an attack.
+Draw = Callable[[int], tuple[Grey, bool]]
 
 
-def starting(training: Training, name: str, create: Callable[[bool], Any]) -> torch.nn.Module:
-    """`create` with ImageNet weights, or else a failure: from scratch it is another method."""
+def starting(
+    training: Training, name: str, create: Callable[[bool], Any], source: str = "ImageNet"
+) -> torch.nn.Module:
+    """`create` with its published weights, or else a failure: from scratch it is another method."""
     if training.imagenet:
         try:
             network = create(True)
         except (OSError, RuntimeError) as error:
             cause = str(error).partition("\n")[0][:200] or type(error).__name__
-            training.failures.append(f"cannot get the ImageNet weights of {name} ({cause})")
+            training.failures.append(f"cannot get the {source} weights of {name} ({cause})")
         else:
-            training.tally["imagenet"] += 1
+            training.starts.append(source)
             return network
     return create(False)
 
@@ -60,13 +67,20 @@ def train_classifier(
     """Train a live-or-attack network on the convention's crop. `options` go to `train_network`."""
     network, convention, shape, _ = classifier
 
-    def draw(index: int) -> tuple[Grey, bool]:
-        eye, kind, _ = training.examples[index]
-        rng = np.random.default_rng((training.seed, index))
-        return augment(crop_of(eye, convention.crop, shape), rng), kind != "live"
+    def crop_at(examples: Examples, index: int) -> tuple[Grey, bool]:
+        eye, kind, _ = examples[index]
+        return crop_of(eye, convention.crop, shape), kind != "live"
 
+    read = lru_cache(None if training.epochs > 1 else 0)(partial(crop_at, training.examples))
+
+    def draw(turn: int) -> tuple[Grey, bool]:
+        rng, count = np.random.default_rng((training.seed, turn)), training.max_frames
+        crop, is_attack = read(turn if turn < count else int(rng.integers(count)))
+        return augment(crop, rng), is_attack
+
+    draws = draw, cache(partial(crop_at, training.validation))
     training.tally["frames"] += train_network(
-        training, network, classifier.input, draw, optimizer, batch_size, **options
+        training, network, classifier.input, *draws, optimizer, batch_size, **options
     )
     score, size = compile_network(classifier)
     return Trained(lambda eye: score(crop_of(eye, convention.crop, shape)), size, classifier)
@@ -76,7 +90,8 @@ def train_network(
     training: Training,
     network: torch.nn.Module,
     spec: Input,
-    draw: Callable[[int], tuple[Grey, bool]],
+    draw: Draw,
+    draw_held_out: Draw,
     optimizer: torch.optim.Optimizer,
     batch_size: int,
     penalty: Callable[[], torch.Tensor | float] = lambda: 0.0,
@@ -88,16 +103,31 @@ def train_network(
         return 0
     size = min(batch_size, training.max_frames)
 
-    def batch(step: int) -> tuple[Any, Any]:
+    def batch(draw: Draw, step: int) -> tuple[Any, Any]:
         crops, is_attack = zip(*map(draw, range(step * size, (step + 1) * size)), strict=True)
         return to_tensor(crops, spec), np.array(is_attack, np.int64)
 
     def loss(network: torch.nn.Module, crops: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.cross_entropy(network(crops), labels) + penalty()
 
-    steps = training.max_frames // size
-    options["cpu_seconds"] = training.cpu_seconds
-    return size * fit(network, batch, loss, optimizer, steps, **options)
+    levelling = Levelling(network, partial(batch, draw_held_out), _HELD_OUT_CROPS // size)
+    between_checks = _CROPS_BETWEEN_CHECKS // size
+
+    def is_finished(done: int) -> bool:
+        if done % between_checks == 0:
+            levelling.check()
+        # A rate that is yet to fall would leave the loss level too soon.
+        return is_level(levelling.losses) and "schedule" not in options
+
+    steps = training.epochs * training.max_frames // size
+    options |= {"cpu_seconds": training.cpu_seconds, "is_finished": is_finished}
+    done = fit(network, partial(batch, draw), loss, optimizer, steps, **options)
+    if levelling.losses and done % between_checks:
+        levelling.check()
+    levelling.restore_best()
+    network.eval()
+    training.tally["level" if is_level(levelling.losses) else "cut short"] += 1
+    return size * done
 
 
 def compile_network(classifier: ForeignClassifier) -> tuple[Callable[[Grey], float], int]:

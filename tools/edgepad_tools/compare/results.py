@@ -21,6 +21,8 @@ class Result(Struct, frozen=True, kw_only=True):
     start: str = ""
     threshold: float = 0.5
     frames_read: int | None = None
+    # Whether the loss of each of its networks levelled off; None if it trained none.
+    is_level: bool | None = None
     training_seconds: float | None = None
     latency_ms: float
     size_bytes: int

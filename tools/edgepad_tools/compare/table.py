@@ -13,7 +13,7 @@ from edgepad_tools.metrics import Figures, Rate, measure
 
 
 def ranking(results: Sequence[Result], trial: Trial) -> list[tuple[Result, dict[str, Figures]]]:
-    """By mean ACER over the groups of frames."""
+    """By mean ACER over the groups of frames. One with no attacks has an APCER of 0."""
     kinds, groups = np.array(trial.kinds), np.array(trial.groups)
 
     def figures(result: Result, group: str) -> Figures:
@@ -23,7 +23,11 @@ def ranking(results: Sequence[Result], trial: Trial) -> list[tuple[Result, dict[
 
     trained = [result for result in results if not result.failure]
     measured = [(r, {g: figures(r, g) for g in dict.fromkeys(trial.groups)}) for r in trained]
-    return sorted(measured, key=lambda pair: sum(f.acer or 0 for f in pair[1].values()))
+    return sorted(measured, key=lambda pair: sum(map(_error, pair[1].values())))
+
+
+def _error(figures: Figures) -> float:
+    return ((figures.counts.apcer.value or 0) + (figures.counts.bpcer.value or 0)) / 2
 
 
 def markdown(results: Sequence[Result], trial: Trial) -> str:
@@ -47,10 +51,11 @@ def markdown(results: Sequence[Result], trial: Trial) -> str:
 
 
 def _about(result: Result) -> list[str]:
+    ending = {True: ", level", False: ", cut short", None: ""}[result.is_level]
     return [
         f"`{name}`" if (name := _plain(result.name)) == result.name else name,
         result.start,
-        "" if result.frames_read is None else f"{result.frames_read:,}",
+        "" if result.frames_read is None else f"{result.frames_read:,}{ending}",
         f"{result.latency_ms:.3g}",
         f"{result.size_bytes / 1e6:.3g}",
     ]

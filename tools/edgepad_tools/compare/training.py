@@ -31,17 +31,25 @@ class Trained(NamedTuple):
 
 @dataclass(frozen=True)
 class Training:
-    """A method reads `examples` from the start until it has spent either part of its budget."""
+    """A method reads `examples` from the start until it has spent either part of its budget.
+
+    A network goes over them `epochs` times, unless its loss levels off first.
+    """
 
     examples: Examples
-    # Other people's eyes, for methods that rank or weigh their parts.
+    # Other people's eyes, to tell when to stop, and to rank or weigh a method's parts.
     validation: Examples
     cpu_seconds: float
     max_frames: int
     imagenet: bool
     seed: int
-    # What the method really did: `frames` read, and networks started from `imagenet`.
+    epochs: int = 1
+    # The training and validation examples of a camera that the others lack.
+    new_camera: tuple[Examples, Examples] | None = None
+    # What the method really did: `frames` read, and networks `level` or `cut short`.
     tally: Counter[str] = field(default_factory=Counter)
+    # The published weights that its networks started from.
+    starts: list[str] = field(default_factory=list)
     # Why the method cannot be trained as published. Its networks are then built, but not trained.
     failures: list[str] = field(default_factory=list)
 
@@ -51,6 +59,10 @@ class Training:
 
     def held_out(self) -> Self:
         return replace(self, examples=self.validation)
+
+    def on_new_camera(self) -> Self:
+        assert self.new_camera
+        return replace(self, examples=self.new_camera[0], validation=self.new_camera[1])
 
     def describe(
         self, describe: Callable[[EyeImage], Description]

@@ -38,11 +38,9 @@ class Trial:
     ) -> Self:
         drawn = Examples([sample for sample in splits["test"] if sample.is_live], locator, seed)
         groups, examples = [SIMULATED] * simulated, [drawn[index] for index in range(simulated)]
-        for split in ("test", "field"):
+        for split in ("test", "field", "wild"):
             samples = splits.get(split, ())
-            if all(sample.is_live for sample in samples):
-                continue
-            for sample in samples[:: -(-len(samples) // MAX_FRAMES)]:
+            for sample in samples[:: -(-len(samples) // MAX_FRAMES) or 1]:
                 groups.append(f"real {split}")
                 examples.append(as_taken(sample, located(read_named(sample.path), locator)))
         return cls(groups, examples)

@@ -1,6 +1,7 @@
 """Fraunhofer IGD: patches are clustered by texture, and each cluster has its own network."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 
 from edgepad.images import Grey
+from edgepad.location import sigmoid
 from edgepad_tools.compare.classical import Vector, histogram, iris_box, stored_size, uniform_lbp
 from edgepad_tools.compare.neural import IRIS_CONVENTION, compile_network, train_network
 from edgepad_tools.compare.training import Trained, Training
@@ -29,36 +31,49 @@ class _Patches(NamedTuple):
     textures: Vector
 
 
+class _Labelled(NamedTuple):
+    pixels: Grey
+    is_attack: NDArray[np.bool_]
+
+    def where(self, keep: NDArray[np.bool_]) -> "_Labelled":
+        return _Labelled(self.pixels[keep], self.is_attack[keep])
+
+    def draw(self, seed: int, turn: int) -> tuple[Grey, bool]:
+        at = np.random.default_rng((seed, turn)).integers(len(self.pixels))
+        return self.pixels[at], self.is_attack[at]
+
+
 def train(training: Training) -> Trained:
-    reading = training.share(min(0.15, _MAX_FRAMES / training.max_frames))
+    patches, textures = _read(training, 0.15)
+    held_out, held_textures = _read(training.held_out(), 0.05)
+    clusters = KMeans(_CLUSTERS, random_state=training.seed).fit(textures)
+    share, held_clusters = training.share(0.75 / _CLUSTERS), clusters.predict(held_textures)
+    experts, sizes = zip(
+        *(
+            _expert(
+                share,
+                patches.where(clusters.labels_ == cluster),
+                held_out,
+                held_clusters == cluster,
+            )
+            for cluster in range(_CLUSTERS)
+        ),
+        strict=True,
+    )
+
+    def score(eye: EyeImage) -> float:
+        pixels, textures = _patches(eye)
+        found = zip(clusters.predict(textures), pixels, strict=True)
+        return float(np.mean([experts[cluster](patch) for cluster, patch in found]))
+
+    return Trained(score, sum(sizes) + stored_size(clusters.cluster_centers_))
+
+
+def _read(training: Training, share: float) -> tuple[_Labelled, Vector]:
+    reading = training.share(min(share, _MAX_FRAMES / training.max_frames))
     frames, is_attack = reading.describe(_patches)
     pixels, textures = map(np.concatenate, zip(*frames, strict=True))
-    labels = is_attack.repeat(len(frames[0].pixels))
-    clusters = KMeans(_CLUSTERS, random_state=training.seed).fit(textures)
-    share = training.share(0.75 / _CLUSTERS)
-    members = (clusters.labels_ == cluster for cluster in range(_CLUSTERS))
-    networks, sizes = zip(*(_expert(share, pixels[m], labels[m]) for m in members), strict=True)
-
-    def read(eye: EyeImage) -> tuple[NDArray[np.int32], Vector]:
-        patches = _patches(eye)
-        found = clusters.predict(patches.textures)
-        return found, np.array([networks[c](p) for c, p in zip(found, patches.pixels, strict=True)])
-
-    readings, is_attack = training.share(0.1).held_out().describe(read)
-    found, chances = map(np.concatenate, zip(*readings, strict=True))
-    labels = is_attack.repeat(len(frames[0].pixels))
-    # A cluster's reliability is its held-out accuracy, drawn towards chance where it has few.
-    right = np.bincount(found, (chances >= 0.5) == labels, _CLUSTERS)
-    reliability = (right + 1) / (np.bincount(found, minlength=_CLUSTERS) + 2)
-
-    def evidence(found: NDArray[np.int32], chances: Vector) -> Vector:
-        return np.c_[chances, reliability[found], (chances - 0.5) * reliability[found]]
-
-    fusion = LogisticRegression(class_weight="balanced").fit(evidence(found, chances), labels)
-    return Trained(
-        lambda eye: float(fusion.predict_proba(evidence(*read(eye)))[:, 1].mean()),
-        sum(sizes) + stored_size(clusters.cluster_centers_, reliability, fusion),
-    )
+    return _Labelled(pixels, is_attack.repeat(len(frames[0].pixels))), textures
 
 
 def _patches(eye: EyeImage) -> _Patches:
@@ -71,16 +86,18 @@ def _patches(eye: EyeImage) -> _Patches:
 
 
 def _expert(
-    training: Training, patches: Grey, labels: NDArray[np.bool_]
+    training: Training, patches: _Labelled, held_out: _Labelled, is_own: NDArray[np.bool_]
 ) -> tuple[Callable[[Grey], float], int]:
+    """A cluster's network, and the regression that says how far it may be believed."""
+    if (own := held_out.where(is_own)).is_attack.any() and not own.is_attack.all():
+        held_out = own
     network = timm.create_model("mobilenetv3_small_100", in_chans=1, num_classes=2)
     classifier = ForeignClassifier(network, IRIS_CONVENTION, (1, _PATCH, _PATCH))
-    rng = np.random.default_rng(training.seed)
-
-    def draw(_: int) -> tuple[Grey, bool]:
-        at = rng.integers(len(patches))
-        return patches[at], labels[at]
-
+    draws = partial(patches.draw, training.seed), partial(held_out.draw, training.seed)
     optimizer = torch.optim.Adam(network.parameters(), lr=1e-3)
-    train_network(training, network, classifier.input, draw, optimizer, 32)
-    return compile_network(classifier)
+    train_network(training, network, classifier.input, *draws, optimizer, 32)
+    chance, size = compile_network(classifier)
+    chances = [[chance(patch)] for patch in held_out.pixels]
+    regression = LogisticRegression(class_weight="balanced").fit(chances, held_out.is_attack)
+    slope, offset = regression.coef_.item(), regression.intercept_.item()
+    return lambda patch: sigmoid(slope * chance(patch) + offset), size
