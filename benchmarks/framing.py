@@ -14,11 +14,9 @@ from edgepad.images import Grey
 from edgepad.location import Lids
 from edgepad_tools.bench import Figure
 from edgepad_tools.examples import validation_examples
-from edgepad_tools.eyes import EyeImage, load_eyes, read_named
+from edgepad_tools.eyes import load_eyes, read_named
 from edgepad_tools.simulate.camera import round_greys, to_pixels
-from edgepad_tools.simulate.canvas import Canvas
-from edgepad_tools.simulate.eyelids import move_lids
-from edgepad_tools.simulate.harms import HARMS
+from edgepad_tools.simulate.harms import HARMS, with_lids
 from edgepad_tools.simulate.oddities import clutter
 
 VGA, FULL_HD, WHOLE_FACE = (480, 640), (1080, 1920), (3456, 4608)
@@ -54,12 +52,6 @@ def beside(first: Shot, second: Shot, rng: Generator) -> Grey:
     sizes = ((round(480 * s.pixels.shape[1] / s.pixels.shape[0]), 480) for s in (first, second))
     halves = [cv2.resize(s.pixels, size) for s, size in zip((first, second), sizes, strict=True)]
     return np.asarray(np.hstack(halves[:: rng.choice((-1, 1))]), np.uint8)
-
-
-def with_lids(eye: EyeImage, lids: Lids) -> Grey:
-    canvas = Canvas(eye, eye.iris.r, None, np.random.default_rng(0))
-    move_lids(canvas, lids)
-    return to_pixels(canvas.image)
 
 
 def _harm(name: str, strength: float) -> Change:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,6 +19,14 @@ from edgepad.network import Network
 # Log-odds of attack gained for each unit of squared distance past the edge of the living eyes.
 NOVELTY_SLOPE = 10.0
 _SUREST = 0.9999
+# Shifts in radii, a factor on the radius, and whether to mirror.
+_OTHER_CROPS = (
+    (0.0, 0.0, 1.0, True),
+    (0.02, 0.02, 0.96, False),
+    (-0.02, -0.02, 1.04, False),
+    (0.02, -0.02, 1.04, True),
+    (-0.02, 0.02, 0.96, True),
+)
 
 
 class View(NamedTuple):
@@ -64,10 +73,10 @@ def score_outputs(
     return Scored(sigmoid(either), attack, sigmoid(known), either)
 
 
-def joined(first: float, second: float) -> float:
-    """Two scores as one, by the mean of their log-odds. Neither may be wholly sure."""
-    first, second = (min(max(score, 1 - _SUREST), _SUREST) for score in (first, second))
-    return sigmoid(math.log(first * second / (1 - first) / (1 - second)) / 2)
+def joined(*scores: float) -> float:
+    """Scores as one, by the mean of their log-odds. None may be wholly sure."""
+    bounded = [min(max(score, 1 - _SUREST), _SUREST) for score in scores]
+    return sigmoid(sum([math.log(score / (1 - score)) for score in bounded]) / len(scores))
 
 
 class Scorer:
@@ -107,6 +116,16 @@ class Classifier:
 
     def read(self) -> Reading:
         return self._scorer.read(self._network.run()[0].ravel())
+
+    def other_scores(self, pixels: Grey, iris: Iris) -> list[float]:
+        """From slightly different crops, whose mean depends less on where the circle fell."""
+        (x, y, r), scores = iris, []
+        for across, down, size, is_mirrored in _OTHER_CROPS:
+            self.crop(pixels, Iris(x + across * r, y + down * r, size * r))
+            if is_mirrored:
+                cv2.flip(self.pixels, 1, self.pixels)
+            scores.append(self.read().score)
+        return scores
 
 
 class _JoinedHead:

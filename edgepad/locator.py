@@ -19,6 +19,8 @@ _SETTLED = 0.14
 _MAX_LOOKS = 6
 # An inspector has the last word, so the first look may pass on what it doubts.
 _WORTH_INSPECTING = 0.1
+# Beside a sure eye, one that is less sure must at least be round; else it is hair, or a hinge.
+_SURE = 0.9
 # With no inspector, an iris of fewer thumbnail pixels than this is looked at again, closer.
 _COARSE_RADIUS = 12
 _CLOSER_RADIUS = 22
@@ -30,7 +32,7 @@ class Locator:
     """For one thread at a time."""
 
     def __init__(self, scanner: Network, inspector: Network | None, gates: Gates) -> None:
-        self._min_presence = gates.min_presence
+        self._min_presence, self._max_gaze = gates.min_presence, gates.max_gaze
         self._inspector = inspector and Inspector(inspector)
         self._scanner = Scanner(
             scanner,
@@ -46,7 +48,10 @@ class Locator:
 
     def find(self, pixels: Grey) -> list[Location]:
         """Each eye once, from left to right."""
-        return self._confirm_each(pixels, self._scanner.scan(pixels))
+        eyes = self._confirm_each(pixels, self._scanner.scan(pixels))
+        if 1 < len(eyes) <= MAX_EYES and any(eye.presence >= _SURE for eye in eyes):
+            return [eye for eye in eyes if eye.presence >= _SURE or eye.gaze <= self._max_gaze]
+        return eyes
 
     def follow(self, pixels: Grey, eyes: list[Location]) -> list[Location] | None:
         """Where eyes of an earlier frame are now. None if that takes a new search."""

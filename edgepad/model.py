@@ -117,6 +117,8 @@ class Gates(Strict, frozen=True):
     min_sharpness: float
     max_clipped: float
     max_haze: float
+    # A hazier eye is never `live`, though its score may accuse: a smooth print looks just so.
+    max_live_haze: float
     max_gaze: float
     max_tilt: float
     max_paint: float

@@ -73,8 +73,11 @@ class Pipeline:
         start = perf_counter()
         self._opinion.crop(pixels, eye.iris)
         second = self._opinion.read()
+        # Further readings overwrite the features.
+        first = first._replace(features=first.features.copy())
+        steadied = joined(first.score, *self.classifier.other_scores(pixels, eye.iris))
         latency["opinion"] = latency.get("opinion", 0) + 1e3 * (perf_counter() - start)
-        score = joined(first.score, second.score)
+        score = joined(steadied, second.score)
         attack = max(first, second, key=lambda reading: reading.score).attack
         return first._replace(score=score, attack=attack, known_score=score)
 
@@ -91,6 +94,8 @@ class Pipeline:
         if reading.score >= threshold and reading.known_score >= needed:
             attack = None if reading.attack in _NO_KIND else reading.attack
             return Judgement(Verdict.SPOOF, reading.score, attack, None, *seen)
+        if not faults and quality.haze > gates.max_live_haze:
+            faults = [Reason.HAZY]
         if not faults and reading.score < threshold:
             return Judgement(Verdict.LIVE, reading.score, None, None, *seen)
         reason = faults[0] if faults else Reason.MODEL_FAULT

@@ -73,9 +73,9 @@ def faults_of(quality: Quality, gates: Gates) -> list[Reason]:
     Each test is written so that a NaN fails it.
     """
     passed = (
+        (Reason.TOO_DARK, quality.brightness >= gates.min_brightness),
         (Reason.TOO_SMALL, quality.radius >= gates.min_radius),
         (Reason.OFF_FRAME, quality.in_frame >= gates.min_in_frame),
-        (Reason.TOO_DARK, quality.brightness >= gates.min_brightness),
         (Reason.MASKED, quality.paint <= gates.max_paint),
         (Reason.TORN, not quality.is_torn),
         (Reason.TOO_BRIGHT, quality.brightness <= gates.max_brightness),

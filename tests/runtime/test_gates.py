@@ -65,6 +65,12 @@ def test_glare_that_whitens_the_skin_is_no_tear(detector, drawn_eye):
     assert detector.check(round_greys(drawn_eye * 1.8)).is_live
 
 
+def test_a_washed_out_eye_may_be_accused_but_is_never_live(edited_model, repo):
+    check = Detector(edited_model(lambda spec: spec["gates"].update(max_live_haze=0.01))).check
+    assert check(repo / "samples/live/drawn-1.png").reason == "hazy"
+    assert check(repo / "samples/spoof/textured-lens/drawn.png").verdict == "spoof"
+
+
 def test_a_score_counts_past_a_gate_only_where_the_model_allows(edited_model, repo):
     lens = read_picture(repo / "samples/spoof/textured-lens/drawn.png").pixels
 

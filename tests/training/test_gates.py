@@ -4,6 +4,7 @@ import pytest
 pytest.importorskip("torch")
 
 from edgepad.quality import Quality
+from edgepad_tools.training.balance import equal_error_shift
 from edgepad_tools.training.gates import LOOSEST, Trial, gates_from
 
 GOOD = Quality(100, 2, 90, 0, 0.1, 0.9, 0, 0, 0, 0.4, 0.3, np.inf, False, True)
@@ -27,6 +28,17 @@ def test_a_gate_stays_open_while_the_model_is_right():
 
 def test_no_gate_shuts_out_undamaged_living_eyes():
     assert gates_from(trials(lambda _: 0.1), LOOSEST, 0.5).max_blur > GOOD.blur
+
+
+def test_an_eye_hazier_than_any_living_one_is_not_vouched_for():
+    gates = gates_from(trials(lambda _: 0.9), LOOSEST, 0.5)
+    assert (gates.max_live_haze, gates.max_haze) == (pytest.approx(1.1 * GOOD.haze), 0.65)
+
+
+def test_the_opinion_leans_until_both_errors_are_equal():
+    spread = np.linspace(-3, 3, 601)
+    assert equal_error_shift(spread - 3, spread + 1) == 1
+    assert equal_error_shift(spread - 9, spread + 9) == 0
 
 
 @pytest.mark.parametrize(("reached", "needed"), [(0.2, 0.75), (0.9, 0.901), (0.995, None)])

@@ -34,10 +34,10 @@ def draw_eye(rng: Generator, any_shape: bool = False) -> EyeImage:
 
     inner = below(POLAR_RADIUS, 0.62 + 0.04 * canvas.streaks(25, 1), 0.2)
     crypts = above(canvas.streaks(70, 14), 1.3, 0.8) * below(POLAR_RADIUS, 0.72, 0.15)
-    stroma = 1 + (0.015 + 0.06 * inner) * canvas.streaks(120, 12) - 0.2 * crypts
+    stroma = 1 + (0.02 + 0.08 * inner) * canvas.streaks(120, 12) - 0.2 * crypts
     (texture,) = canvas.roll_up(iris, stroma - 0.12 * above(POLAR_RADIUS, 0.9, 0.25))
-    canvas.image = 0.56 * (1 - 0.035 * canvas.rho**2) * (1 + 0.015 * canvas.grain(40))
-    canvas.paint(iris_grey * texture, below(canvas.rho, 1, 0.13))
+    canvas.image = 0.52 * (1 - 0.035 * canvas.rho**2) * (1 + 0.015 * canvas.grain(40))
+    canvas.paint(iris_grey * texture, below(canvas.rho, 1, 0.22))
     canvas.paint(0.06, canvas.in_pupil)
     canvas.image *= 1 - 0.25 * above(upper, eye.lids.upper - 0.1, 0.4)
 
@@ -47,7 +47,7 @@ def draw_eye(rng: Generator, any_shape: bool = False) -> EyeImage:
     canvas.image *= 1 - 0.45 * below(abs(upper - eye.lids.upper - 0.03), 0.05, 0.1) * (lower < 1)
     canvas.image *= 1 - blur(_lashes(canvas), 0.9)
     spot = below(canvas.distance(Iris(pupil.x - 9, pupil.y + 7, 6.5)), 1, 0.2)
-    glints.add_glints(canvas, spot)
+    canvas.paint(1.3, spot)
     return eye._replace(pixels=to_pixels(blur(canvas.image, 0.8) + 0.005 * canvas.grain()))
 
 

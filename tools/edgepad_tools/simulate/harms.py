@@ -9,8 +9,11 @@ from numpy.random import Generator
 
 from edgepad.decision import Iris
 from edgepad.images import Grey
-from edgepad_tools.simulate.camera import compress, low_pass, round_greys
-from edgepad_tools.simulate.canvas import blur
+from edgepad.location import Lids
+from edgepad_tools.eyes import EyeImage
+from edgepad_tools.simulate.camera import compress, low_pass, round_greys, to_pixels
+from edgepad_tools.simulate.canvas import Canvas, blur
+from edgepad_tools.simulate.eyelids import move_lids
 
 
 class Harm(NamedTuple):
@@ -21,6 +24,12 @@ class Harm(NamedTuple):
 def shrink(frame: Grey, factor: float) -> Grey:
     small = cv2.resize(frame, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
     return np.asarray(small, np.uint8)
+
+
+def with_lids(eye: EyeImage, lids: Lids) -> Grey:
+    canvas = Canvas(eye, eye.iris.r, None, np.random.default_rng(0))
+    move_lids(canvas, lids)
+    return to_pixels(canvas.image)
 
 
 def _noise(frame: Grey, _: Iris, deviation: float, rng: Generator) -> Grey:

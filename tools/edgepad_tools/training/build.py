@@ -28,6 +28,7 @@ from edgepad_tools.labelled import Sample
 from edgepad_tools.packaging.folder import descended, write_model, write_spec
 from edgepad_tools.packaging.graphs import float_weights
 from edgepad_tools.training import stages
+from edgepad_tools.training.balance import balanced
 from edgepad_tools.training.card import CARD_FILE, make_card
 from edgepad_tools.training.contact_sheet import contact_sheet
 from edgepad_tools.training.footage import Footage, spaced_frames
@@ -76,14 +77,14 @@ def build_model(
         write_atomically(sheet, contact_sheet([eye for _, eye in eyes]), 0o600)
     trained = _run(tasks, footage, jobs)
 
-    spec, cases = (
-        _with_lineage(_describe(recipe, trained), recipe, training),
-        validation_examples(eyes),
-    )
+    if finders := trained.get("finders"):
+        eyes = list(label_eyes(validation, finders.opener()())) or eyes
+    spec = _with_lineage(_describe(recipe, trained), recipe, training)
+    cases = validation_examples(eyes)
     body, ranges, _ = trained["classifier"]
     classifier, changed = int8_classifier(spec, body, ranges, cases, backends)
     graphs = {"classifier": classifier}
-    if finders := trained.get("finders"):
+    if finders:
         for name, spec_input in (("locator", LOCATOR_INPUT), ("inspector", INSPECTOR_INPUT)):
             network, ranges, _ = getattr(finders, name)
             graphs[name] = int8_finder(network, spec_input, ranges, backends)
@@ -91,6 +92,8 @@ def build_model(
         graphs["opinion"] = int8_transformer(opinion.network, OPINION_INPUT, backends)
     with new_folder(out) as draft:
         write_model(draft, spec, base, weights=float_weights(body), **graphs)
+        if opinion:
+            write_spec(draft, balanced(ModelFolder.open(draft), Runtime(backends[0]), cases))
         if not isinstance(recipe.start, Path):
             model = ModelFolder.open(draft)
             gates = fit_gates(model, Runtime(backends[0]), eyes)

@@ -5,17 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 from tqdm import tqdm
 
 from edgepad.backends import Runtime
 from edgepad.decision import ATTACK_KINDS, Reason
 from edgepad.images import Grey
+from edgepad.location import Lids
 from edgepad.model import Gates, ModelFolder
 from edgepad.pipeline import Pipeline
 from edgepad.quality import Quality, faults_of
 from edgepad_tools.simulate import simulate
-from edgepad_tools.simulate.harms import HARMS
+from edgepad_tools.simulate.harms import HARMS, with_lids
 from edgepad_tools.training.footage import Eyes
 from edgepad_tools.training.locator import MIN_SCANNED_RADIUS
 
@@ -32,6 +34,7 @@ LOOSEST = Gates(
     min_sharpness=0.1,
     max_clipped=0.3,
     max_haze=0.65,
+    max_live_haze=0.65,
     max_gaze=0.4,
     max_tilt=0.6,
     max_paint=0.5,
@@ -48,8 +51,10 @@ _SURMOUNTABLE = (Reason.TOO_BRIGHT, Reason.HAZY, Reason.BLURRED, Reason.NOISY, R
 _ERRORS_AT_A_GATE, _GROUP = 0.1, 30
 # But it lets this share of undamaged living eyes through, with this much to spare.
 _LIVING_PASSED, _SPARE = 0.997, 1.1
-_MAX_EYES = 400
-_MIN_TRIALS = 100
+# Lids are only estimated, so their gate rises until it stops this share of eyes 31% visible.
+_TOO_NARROW, _NARROW_STOPPED, _MOST_AREA_NEEDED = Lids(0, 0.5), 0.985, 0.5
+_MAX_EYES = 700
+MIN_TRIALS = 100
 _ACCUSING_SCORES = 0.75, 0.99
 _NEVER_ACCUSED = 0.99
 
@@ -62,15 +67,23 @@ class Trial(NamedTuple):
 
 
 def fit_gates(model: ModelFolder, runtime: Runtime, eyes: Eyes) -> Gates:
-    trials = list(_trials(Pipeline(model, runtime), eyes, model.spec.threshold))
-    return gates_from(trials, model.spec.gates, model.spec.threshold)
+    pipeline, gates = Pipeline(model, runtime), model.spec.gates
+    narrowed = (pipeline.locator.locate(with_lids(eye, _TOO_NARROW)) for _, eye in eyes[:_MAX_EYES])
+    areas = [eye.lids.usable_area for eye in narrowed if eye]
+    if len(areas) >= MIN_TRIALS:
+        needed = min(round(float(np.quantile(areas, _NARROW_STOPPED)), 3), _MOST_AREA_NEEDED)
+        gates = replace(gates, min_usable_area=max(needed, gates.min_usable_area))
+    trials = list(_trials(pipeline, eyes, model.spec.threshold))
+    return gates_from(trials, gates, model.spec.threshold)
 
 
 def gates_from(trials: Sequence[Trial], loosest: Gates, threshold: float) -> Gates:
     usable = [trial for trial in trials if not faults_of(trial.quality, loosest)]
-    if len(usable) < _MIN_TRIALS:
+    if len(usable) < MIN_TRIALS:
         return loosest
     limits = {gate: _limit(gate, usable, loosest, threshold) for gate in _FITTED}
+    living = [trial.quality.haze for trial in usable if trial.is_live and not trial.is_harmed]
+    limits["max_live_haze"] = min(round(living_limit(np.array(living)), 3), limits["max_haze"])
     gates = replace(loosest, **limits)
     return replace(gates, accuse_from=_accusing_scores(trials, gates))
 
@@ -90,8 +103,12 @@ def _limit(gate: str, trials: Sequence[Trial], loosest: Gates, threshold: float)
         errors = isotonic_regression([is_wrong[group].mean() for group in groups]).x
         limit = middles[errors > _ERRORS_AT_A_GATE].min(initial=limit)
     living = badness[is_live & ~np.array([trial.is_harmed for trial in trials])]
-    needed = np.quantile(living, _LIVING_PASSED) if len(living) else outermost
-    return float(f"{sign * min(max(limit, needed * _SPARE**sign), outermost):.3g}")
+    return float(f"{sign * min(max(limit, living_limit(living, sign)), outermost):.3g}")
+
+
+def living_limit(badness: NDArray[np.float64], sign: int = 1) -> float:
+    """What nearly all undamaged living eyes stay under. `sign` is -1 for a negated measure."""
+    return float(np.quantile(badness, _LIVING_PASSED) * _SPARE**sign) if len(badness) else np.inf
 
 
 def _accusing_scores(trials: Sequence[Trial], gates: Gates) -> dict[Reason, float]:
@@ -106,7 +123,7 @@ def _accusing_scores(trials: Sequence[Trial], gates: Gates) -> dict[Reason, floa
     reached = {
         fault: float(np.quantile(seen, _NEVER_ACCUSED, method="higher"))
         for fault, seen in scores.items()
-        if len(seen) >= _MIN_TRIALS
+        if len(seen) >= MIN_TRIALS
     }
     return {
         f: max(round(score + 0.001, 3), lowest) for f, score in reached.items() if score < highest
