@@ -121,7 +121,8 @@ def measure(quick: bool) -> Iterator[Figure]:
             yield share(f"{origin} attacks {name}, `live`", turned(shots, changes, Verdict.LIVE))
     for name, changes in LIVE_CHANGES.items():
         yield share(f"live eyes {name}, `spoof`", turned(live, changes, Verdict.SPOOF))
-    third_open = [detector.check(with_lids(eye, Lids(0, 0.5))) for _, eye in test]
+    every = test if quick else load_eyes(real_frames("test"))
+    third_open = [detector.check(with_lids(eye, Lids(0, 0.5))) for _, eye in every]
     yield share("eyes 31% visible, `live`", [decision.is_live for decision in third_open])
     yield from _radii(detector, rng, 100 if quick else 3)
 

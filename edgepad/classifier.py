@@ -122,10 +122,12 @@ class Classifier:
         (x, y, r), scores = iris, []
         for across, down, size, is_mirrored in _OTHER_CROPS:
             self.crop(pixels, Iris(x + across * r, y + down * r, size * r))
-            if is_mirrored:
-                cv2.flip(self.pixels, 1, self.pixels)
-            scores.append(self.read().score)
+            scores.append(self.mirrored_score() if is_mirrored else self.read().score)
         return scores
+
+    def mirrored_score(self) -> float:
+        cv2.flip(self.pixels, 1, self.pixels)
+        return self.read().score
 
 
 class _JoinedHead:

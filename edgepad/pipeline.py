@@ -19,6 +19,8 @@ Search = Callable[[Locator, Grey, dict[str, float]], list[Location]]
 
 # Classes that stand for any attack at all.
 _NO_KIND = ("unknown", "spoof", "attack", "fake")
+# A joined score that is further than this from 0 and from 1 is worth one more opinion.
+_CLOSE_CALL = 0.2
 _SEVERITY = {Verdict.LIVE: 0, Verdict.UNDECIDED: 1, Verdict.SPOOF: 2}
 
 
@@ -76,8 +78,10 @@ class Pipeline:
         # Further readings overwrite the features.
         first = first._replace(features=first.features.copy())
         steadied = joined(first.score, *self.classifier.other_scores(pixels, eye.iris))
-        latency["opinion"] = latency.get("opinion", 0) + 1e3 * (perf_counter() - start)
         score = joined(steadied, second.score)
+        if _CLOSE_CALL < score < 1 - _CLOSE_CALL:
+            score = joined(steadied, joined(second.score, self._opinion.mirrored_score()))
+        latency["opinion"] = latency.get("opinion", 0) + 1e3 * (perf_counter() - start)
         attack = max(first, second, key=lambda reading: reading.score).attack
         return first._replace(score=score, attack=attack, known_score=score)
 

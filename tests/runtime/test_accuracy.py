@@ -56,14 +56,13 @@ def test_real_attacks_stay_out_however_they_are_framed(detector, data):
         assert not any(detector.check(frame).is_live for frame in changed), name
 
 
-def with_lids(data, lids):
-    return (
-        framing.with_lids(eye, lids) for _, eye in load_eyes(read_labelled(data, ["test"])[::15])
-    )
+def with_lids(data, lids, stride=15):
+    eyes = load_eyes(read_labelled(data, ["test"])[::stride])
+    return (framing.with_lids(eye, lids) for _, eye in eyes)
 
 
 def test_an_eye_31_percent_visible_is_hardly_ever_live(each_detector, data):
-    decisions = [each_detector.check(frame) for frame in with_lids(data, Lids(0, 0.5))]
+    decisions = [each_detector.check(frame) for frame in with_lids(data, Lids(0, 0.5), 3)]
     assert np.mean([decision.is_live for decision in decisions]) <= 0.02
 
 
