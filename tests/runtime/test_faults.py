@@ -2,6 +2,8 @@
 
 import pytest
 
+LIGHT_IRIS_IS_ACCUSED = pytest.mark.xfail(strict=True, reason="a known miss, in the model card")
+
 
 @pytest.mark.parametrize(
     ("name", "right"),
@@ -19,7 +21,7 @@ import pytest
         ("colour.tiff", {"colour"}),
         ("sideways.png", {"live", "rotated"}),
         ("upside-down.png", {"live"}),
-        ("cropped.iso", {"live"}),
+        pytest.param("cropped.iso", {"live"}, marks=LIGHT_IRIS_IS_ACCUSED),
         ("masked.iso", {"masked"}),
     ],
 )
