@@ -44,8 +44,8 @@ def test_speed_ranks_edgepad_before_its_rivals(bench):
 
 
 def test_the_share_of_simulation_follows_from_the_two_times(bench):
-    example, crop, share = values(bench("training"), "simulating 256|training 2 steps|share")
-    assert share == pytest.approx(100 * 256 * example / (256 * example + 2 * 32 * crop))
+    example, crop, share = values(bench("training"), "simulating 128|training 2 steps|share")
+    assert share == pytest.approx(100 * 128 * example / (128 * example + 2 * 32 * crop))
 
 
 def test_evaluate_accounts_for_its_time_and_memory():

@@ -38,8 +38,8 @@ from edgepad_tools.training.networks import INSPECTOR_INPUT, LOCATOR_INPUT
 from edgepad_tools.training.opinion import OPINION_CROP, OPINION_INPUT, OpinionNetwork
 from edgepad_tools.training.recipe import TrainingRecipe
 
-# Below these the opinion is not asked: it would have to be surer than it ever is to matter.
-_OPINION_FROM_SCORE = 0.05
+# Below these the opinion is not asked. On `val`, asking from 0.05 caught no more attacks.
+_OPINION_FROM_SCORE = 0.1
 _OPINION_FROM_ODDNESS = 0.5
 
 
