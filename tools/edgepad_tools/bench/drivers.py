@@ -40,11 +40,12 @@ _IDDK_WORKER = """
 import json, os, sys
 image = {"eye": None, "width": 640, "height": 480, "fake": False}
 head = json.dumps({"next_within": 60, "images": [image], "age": 0}).encode() + b"\\n"
-pixels, output = bytearray(os.urandom(640 * 480)), sys.stdout.buffer
+output = sys.stdout.buffer
 with open(sys.argv[0] + ".trigger", "rb", 0) as trigger:
-    while new := trigger.read(8):
-        pixels[:8] = new
-        output.writelines([head, bytes(pixels)])
+    noise, start = memoryview(os.urandom(2 * 640 * 480)), 0
+    while trigger.read(8):
+        start += 1
+        output.writelines([head, noise[start : start + 640 * 480]])
         output.flush()
 """
 
