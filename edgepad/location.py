@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from edgepad.decision import Iris
 
+_SURE_PRESENCE = 0.9
+
 
 class Lids(NamedTuple):
     """How far each eyelid is from the iris centre, in iris radii."""
@@ -39,6 +41,10 @@ class Location(NamedTuple):
     oddness: float = 0.0
     # False if the circle kept moving however often it was checked.
     settled: bool = True
+
+    def is_doubtful_among(self, eyes: "list[Location]") -> bool:
+        """Beside a sure eye, it may well be hair, a hinge or something in the room."""
+        return self.presence < _SURE_PRESENCE <= max(eye.presence for eye in eyes)
 
     def overlaps(self, other: "Location") -> bool:
         """Two eyes never do, so these are one."""

@@ -19,8 +19,6 @@ _SETTLED = 0.14
 _MAX_LOOKS = 6
 # An inspector has the last word, so the first look may pass on what it doubts.
 _WORTH_INSPECTING = 0.1
-# Beside a sure eye, one that is less sure must at least be round; else it is hair, or a hinge.
-_SURE = 0.9
 # With no inspector, an iris of fewer thumbnail pixels than this is looked at again, closer.
 _COARSE_RADIUS = 12
 _CLOSER_RADIUS = 22
@@ -49,8 +47,8 @@ class Locator:
     def find(self, pixels: Grey) -> list[Location]:
         """Each eye once, from left to right."""
         eyes = self._confirm_each(pixels, self._scanner.scan(pixels))
-        if 1 < len(eyes) <= MAX_EYES and any(eye.presence >= _SURE for eye in eyes):
-            return [eye for eye in eyes if eye.presence >= _SURE or eye.gaze <= self._max_gaze]
+        if 1 < len(eyes) <= MAX_EYES:  # A doubtful one must at least be round.
+            return [e for e in eyes if e.gaze <= self._max_gaze or not e.is_doubtful_among(eyes)]
         return eyes
 
     def follow(self, pixels: Grey, eyes: list[Location]) -> list[Location] | None:

@@ -47,7 +47,8 @@ class Pipeline:
         elif len(eyes) > MAX_EYES:
             reason = Reason.CROWDED
         elif eyes:
-            return [self._judge_eye(pixels, eye, threshold, latency) for eye in eyes]
+            judged = [self._judge_eye(pixels, eye, threshold, latency) for eye in eyes]
+            return judged if len(eyes) == 1 else _without_doubtful_accusations(judged, eyes)
         else:
             reason = Reason.TOO_DARK if is_unlit(pixels, self._spec.gates) else Reason.NO_IRIS
         unjudged = Judgement(Verdict.UNDECIDED, reason=reason)
@@ -104,6 +105,16 @@ class Pipeline:
             return Judgement(Verdict.LIVE, reading.score, None, None, *seen)
         reason = faults[0] if faults else Reason.MODEL_FAULT
         return Judgement(Verdict.UNDECIDED, None, None, reason, *seen)
+
+
+def _without_doubtful_accusations(judged: list[Judgement], eyes: list[Location]) -> list[Judgement]:
+    """What may be no eye still keeps the door shut, but it accuses nobody."""
+    return [
+        Judgement(Verdict.UNDECIDED, reason=Reason.NO_IRIS, iris=eye.iris)
+        if judgement.verdict is Verdict.SPOOF and eye.is_doubtful_among(eyes)
+        else judgement
+        for judgement, eye in zip(judged, eyes, strict=True)
+    ]
 
 
 def deciding(judgements: Sequence[Judgement]) -> Judgement:

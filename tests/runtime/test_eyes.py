@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from edgepad import Detector
-from edgepad.images import read_picture
+from edgepad.backends import Runtime
+from edgepad.images import Picture, read_picture
 from edgepad.locator import MAX_EYES
+from edgepad.model import ModelFolder
+from edgepad.pipeline import Pipeline
 from edgepad.scanner import _windows
 
 
@@ -91,3 +94,16 @@ def test_every_place_is_in_a_window_that_shows_the_smallest_iris(width, height, 
         if w.top <= max(y - 35, 0) and min(y + 35, height) <= w.bottom
     )
     assert len(windows) <= 4 + (width + 1024) * (height + 768) / 300_000
+
+
+@pytest.mark.parametrize(("presence", "verdict"), [(0.95, "spoof"), (0.7, "undecided")])
+def test_what_may_be_no_eye_shuts_the_door_but_accuses_nobody(repo, drawn_eye, presence, verdict):
+    lens = read_picture(repo / "samples/spoof/textured-lens/drawn.png").pixels
+
+    def search(locator, pixels, _):
+        living, other = locator.find(pixels)
+        return [living, other._replace(presence=presence)]
+
+    pipeline = Pipeline(ModelFolder.open(), Runtime())
+    judged = pipeline.judge(Picture(np.hstack([drawn_eye, lens])), search, 0.5, {})
+    assert [eye.verdict for eye in judged] == ["live", verdict]
