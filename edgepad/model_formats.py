@@ -8,8 +8,9 @@ Fields = dict[str, Any]
 
 # Format 1 has no inspector. It learnt from noisy eyes, and reads a print's dots as noise.
 _GATES_OF_FORMAT_1 = {
-    **dict.fromkeys(("max_clipped", "max_haze", "max_gaze", "max_tilt", "max_paint"), 1.0),
-    "max_live_haze": 1.0,
+    **dict.fromkeys(
+        ("max_clipped", "max_haze", "max_live_haze", "max_gaze", "max_tilt", "max_paint"), 1.0
+    ),
     "min_scanned_radius": 7.0,
     "accuse_from": {"noisy": 0.9},
 }

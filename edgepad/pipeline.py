@@ -76,8 +76,6 @@ class Pipeline:
         start = perf_counter()
         self._opinion.crop(pixels, eye.iris)
         second = self._opinion.read()
-        # Further readings overwrite the features.
-        first = first._replace(features=first.features.copy())
         steadied = joined(first.score, *self.classifier.other_scores(pixels, eye.iris))
         score = joined(steadied, second.score)
         if _CLOSE_CALL < score < 1 - _CLOSE_CALL:
