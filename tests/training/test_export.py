@@ -105,3 +105,17 @@ def test_float_weights_of_format_1_still_load(repo):
     spec = folder.spec.classifier
     found = float_graph(load_classifier(folder), spec.input).open(spec.input).known_answer()
     assert np.corrcoef(found, spec.files["onnx"].known_answer)[0, 1] > 0.9
+
+
+@pytest.mark.parametrize("is_clamped", [False, True])
+def test_both_back_ends_hold_the_same_integers(is_clamped):
+    torch.manual_seed(0)
+    spec = Input(40, 24, (0,), (1,))
+    layers = [nn.Conv2d(1, 8, 3, 2, 1), nn.ReLU(), nn.Conv2d(8, 8, 3, 2, groups=8), nn.ReLU()]
+    network = nn.Sequential(*layers, nn.Conv2d(8, 6, (5, 9)), *[nn.Hardtanh(-1, 3)] * is_clamped)
+    onnx, tflite = (
+        outputs(quantize(float_graph(network, spec, backend), spec, CROPS), spec)
+        for backend in ("onnx", "tflite")
+    )
+    assert len(np.unique(onnx)) > 10
+    assert np.isclose(onnx, tflite, atol=1e-5).mean() >= 0.95

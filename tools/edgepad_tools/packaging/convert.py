@@ -96,7 +96,29 @@ def quantize_tflite(content: bytes, calibration: Iterable[Tensor]) -> bytes:
         recipes = recipe_manager.RecipeManager()
         recipes.load_quantization_recipe(recipe.static_wi8_ai8())
         ranges.calibrate({key: feeds}, recipes)
-        return bytes(job.quantize(ranges.get_model_qsvs()).quantized_model)
+        return bytes(job.quantize(_as_in_onnx(content, ranges.get_model_qsvs())).quantized_model)
+
+
+def _as_in_onnx(content: bytes, ranges: dict[str, Any]) -> dict[str, Any]:
+    """The ranges that give the same integers as `quantize_onnx`, so that the back ends agree."""
+    from ai_edge_litert.schema_py_generated import BuiltinOperator as Operator
+    from ai_edge_quantizer.utils import tfl_flatbuffer_utils as flatbuffer
+
+    model = flatbuffer.read_model(bytearray(content))
+    graph = model.subgraphs[0]
+    names = [flatbuffer.get_tensor_name(tensor) for tensor in graph.tensors]
+    summed_axes = {Operator.CONV_2D: (1, 2, 3), Operator.DEPTHWISE_CONV_2D: (0, 1, 2)}
+    for node in reversed(graph.operators):
+        operator = model.operatorCodes[node.opcodeIndex].builtinCode
+        if operator in (Operator.MINIMUM, Operator.MAXIMUM):  # What is clamped away needs no room.
+            source, result = names[node.inputs[0]], names[node.outputs[0]]
+            ranges[source] = ranges.get(result, ranges.get(source))
+        elif axes := summed_axes.get(operator):
+            weights = flatbuffer.get_tensor_data(graph.tensors[node.inputs[1]], model.buffers)
+            if weights is not None:
+                reach = abs(weights).max(axes, keepdims=True) * (127 / WEIGHT_LEVELS)
+                ranges[names[node.inputs[1]]] = {"min": -reach, "max": reach}
+    return ranges
 
 
 def quantize_weights(backend: str, content: bytes) -> bytes:
