@@ -149,5 +149,5 @@ class _JoinedHead:
     def __call__(self, features: NDArray[np.float32]) -> tuple[list[float], list[float], float]:
         np.add(self._weights.dot(features), self._bias, self._values)
         named = self._named.tolist()
-        novelty = float(self._whitened.dot(self._whitened))
+        novelty = float(self._whitened.dot(self._whitened)) if self._whitened.size else 0.0
         return named[: self._classes], named[self._classes :], novelty

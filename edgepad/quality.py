@@ -1,5 +1,6 @@
 """Quality gates, modelled on ISO/IEC 29794-6."""
 
+import struct
 from typing import NamedTuple
 
 import cv2
@@ -18,6 +19,9 @@ _SAMPLES, _REACH = 32, 1.1
 _BLACK, _WHITE = round(0.01 * _SAMPLES**2), round(0.9 * _SAMPLES**2)
 _MIDDLE = np.s_[7:25, 7:25]
 _CLIPPED_GREY = 250
+# The samples' rows and columns as bytes, in which flat ones are found faster than by numpy.
+_LINES = struct.Struct(f"{_SAMPLES}s" * 2 * _SAMPLES)
+_FLAT_LINES = frozenset(bytes([grey]) * _SAMPLES for grey in range(256))
 
 
 class Quality(NamedTuple):
@@ -108,8 +112,7 @@ def sharpness(pixels: Grey, iris: Iris) -> float:
 
 def _is_torn(pixels: Grey, iris: Iris, samples: Grey) -> bool:
     """Whether a band of one grey crosses the iris. Unlike glare, it ends in a straight line."""
-    lines = np.concatenate([samples, samples.T])
-    if not (lines == lines[:, :1]).all(1).any():
+    if _FLAT_LINES.isdisjoint(_LINES.unpack(samples.tobytes() + samples.tobytes("F"))):
         return False
     x, y, reach = round(iris.x), round(iris.y), round(_REACH * iris.r)
     box = pixels[max(y - reach, 0) : max(y + reach, 0), max(x - reach, 0) : max(x + reach, 0)]
