@@ -126,9 +126,10 @@ class Stripes:
     """Stands in for `Examples` with attacks that any working method can learn."""
 
     def __init__(self, eye):
-        self.eye = eye
+        self.eye, self.read = eye, []
 
     def __getitem__(self, index):
+        self.read.append(index)
         noise = np.random.default_rng(index).normal(0, 2, self.eye.pixels.shape)
         stripes = index % 2 * 30 * np.sin(np.arange(640) * 1.1)
         pixels = (self.eye.pixels + noise + stripes).clip(0, 255).astype(np.uint8)
@@ -140,13 +141,14 @@ def training():
     from edgepad_tools.compare.training import Training
     from edgepad_tools.simulate.drawn import draw_eye
 
-    examples = Stripes(draw_eye(np.random.default_rng(0)))
-    return Training(examples, examples, 1e6, 12, imagenet=True, seed=0)
+    eye = draw_eye(np.random.default_rng(0))
+    return Training(Stripes(eye), Stripes(eye), 1e6, 12, imagenet=True, seed=0)
 
 
 @pytest.mark.parametrize("name", ["bsif", "regionalpad", "sidpad"])
 def test_each_hand_made_method_learns(name, training):
     trained = pytest.importorskip(f"edgepad_tools.compare.methods.{name}").train(training)
+    assert set(training.examples.read) == set(range(training.max_frames))
     verdicts = [trained.score(training.examples[index][0]) >= 0.5 for index in range(100, 104)]
     assert verdicts == [False, True, False, True]
 
@@ -170,22 +172,15 @@ def test_a_network_trains_on_cached_crops_until_its_loss_is_level(
     from edgepad_tools.compare import neural
     from edgepad_tools.packaging.foreign import ForeignClassifier
 
-    class Counted(Stripes):
-        reads = 0
-
-        def __getitem__(self, index):
-            self.reads += 1
-            return super().__getitem__(index)
-
     monkeypatch.setattr(neural, "_CROPS_BETWEEN_CHECKS", 8)
-    monkeypatch.setattr(neural, "_HELD_OUT_CROPS", 8)
-    training = replace(training, examples=Counted(training.examples.eye), epochs=epochs)
+    monkeypatch.setattr(neural, "HELD_OUT_FRAMES", 8)
+    training = replace(training, epochs=epochs)
     network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 2))
     classifier = ForeignClassifier(network, neural.IRIS_CONVENTION, (1, 8, 8))
     neural.train_classifier(training, classifier, torch.optim.SGD(network.parameters(), 0), 4)
     # With no learning, the first check is the best, and four more find no gain.
     assert training.tally == {"frames": 12 if epochs == 1 else 5 * 8, ending: 1}
-    assert training.examples.reads == 12
+    assert len(training.examples.read) == 12
 
 
 def test_the_weights_with_the_least_loss_are_kept():

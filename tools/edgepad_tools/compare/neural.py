@@ -14,7 +14,7 @@ from edgepad.classifier import score_outputs
 from edgepad.images import Grey
 from edgepad.model import Input
 from edgepad_tools.compare.levelling import Levelling, is_level
-from edgepad_tools.compare.training import Trained, Training
+from edgepad_tools.compare.training import HELD_OUT_FRAMES, Trained, Training
 from edgepad_tools.examples import Examples
 from edgepad_tools.packaging.convention import PRESETS, Convention
 from edgepad_tools.packaging.foreign import ForeignClassifier
@@ -23,7 +23,7 @@ from edgepad_tools.training.loop import fit
 
 # D-NetPAD's crop and scaling, read as a probability: its own score rule fits its weights alone.
 IRIS_CONVENTION = replace(PRESETS["dnetpad"], score="softmax")
-_CROPS_BETWEEN_CHECKS, _HELD_OUT_CROPS = 3000, 400
+_CROPS_BETWEEN_CHECKS = 3000
 
 
 def cropped(**changes: Any) -> Convention:
@@ -110,7 +110,7 @@ def train_network(
     def loss(network: torch.nn.Module, crops: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.cross_entropy(network(crops), labels) + penalty()
 
-    levelling = Levelling(network, partial(batch, draw_held_out), _HELD_OUT_CROPS // size)
+    levelling = Levelling(network, partial(batch, draw_held_out), HELD_OUT_FRAMES // size)
     between_checks = _CROPS_BETWEEN_CHECKS // size
 
     def is_finished(done: int) -> bool:

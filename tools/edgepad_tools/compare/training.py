@@ -19,6 +19,7 @@ Description = TypeVar("Description")
 
 # The least that the classifiers can be fitted on, however small the budget.
 MIN_FRAMES = 8
+HELD_OUT_FRAMES = 400
 
 
 class Trained(NamedTuple):
@@ -53,12 +54,14 @@ class Training:
     # Why the method cannot be trained as published. Its networks are then built, but not trained.
     failures: list[str] = field(default_factory=list)
 
-    def share(self, part: float) -> Self:
-        frames = max(round(part * self.max_frames), MIN_FRAMES)
+    def share(self, part: float, most_frames: int | None = None) -> Self:
+        """A part of the time. The frames are not shared out, so that every method gets them all."""
+        frames = min(self.max_frames, most_frames or self.max_frames)
         return replace(self, cpu_seconds=part * self.cpu_seconds, max_frames=frames)
 
     def held_out(self) -> Self:
-        return replace(self, examples=self.validation)
+        frames = min(self.max_frames, HELD_OUT_FRAMES)
+        return replace(self, examples=self.validation, max_frames=frames)
 
     def on_new_camera(self) -> Self:
         assert self.new_camera

@@ -42,7 +42,7 @@ class Bank(NamedTuple):
 
 def train(training: Training) -> Trained:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        boxes, _ = training.share(min(0.05, _ICA_FRAMES / training.max_frames)).describe(_box)
+        boxes, _ = training.share(0.05, _ICA_FRAMES).describe(_box)
         banks = [_learn(boxes, size, bits, training.seed) for size, bits in product(_SIZES, _BITS)]
 
         def describe(eye: EyeImage) -> list[Vector]:

@@ -70,8 +70,7 @@ def train(training: Training) -> Trained:
 
 
 def _read(training: Training, share: float) -> tuple[_Labelled, Vector]:
-    reading = training.share(min(share, _MAX_FRAMES / training.max_frames))
-    frames, is_attack = reading.describe(_patches)
+    frames, is_attack = training.share(share, _MAX_FRAMES).describe(_patches)
     pixels, textures = map(np.concatenate, zip(*frames, strict=True))
     return _Labelled(pixels, is_attack.repeat(len(frames[0].pixels))), textures
 

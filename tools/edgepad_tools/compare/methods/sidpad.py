@@ -32,7 +32,7 @@ _SCLERA = _points(np.linspace(1.05, 1.4, 5), np.r_[_BESIDE, _BESIDE + 180])
 
 
 def train(training: Training) -> Trained:
-    frames, _ = training.share(min(0.1, _CODEBOOK_FRAMES / training.max_frames)).describe(_regions)
+    frames, _ = training.share(0.1, _CODEBOOK_FRAMES).describe(_regions)
     codebooks = [
         MiniBatchKMeans(_WORDS, random_state=training.seed).fit(np.vstack(region)).cluster_centers_
         for region in zip(*frames, strict=True)
