@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edgepad.images import Grey
-from edgepad_tools.simulate.canvas import Canvas, Plane, blur, gamma, noise
+from edgepad_tools.simulate.canvas import Canvas, Plane, blur, gamma, noise, without_faint_detail
 
 
 class Damage(NamedTuple):
@@ -49,6 +49,8 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
     if fault == "haze":
         veil = between(0.25, 0.65)
         image = image.clip(0, 1 if canvas.chance(0.45) else 3) * (1 - veil) + veil * between(0.4, 1)
+    if fault is None and canvas.chance(0.06):  # The firmware takes out noise, and texture with it.
+        image = without_faint_detail(image, between(1, 2.5) * unit, between(0.02, 0.08) * level)
     if fault is None and canvas.chance(0.27):
         image = image + (image - blur(image, between(0.8, 2.5) * unit)) * (
             0.3 + 3 * between(0, 1) ** 2
@@ -71,7 +73,7 @@ def photograph(canvas: Canvas, harsh: bool) -> tuple[Grey, Damage]:
         quality = round(between(1.7, 6.5) ** 2 if fault == "jpeg" else between(50, 95))
         pixels = compress(pixels, quality)
         deviation = max(deviation, 0.65 / quality / unit**0.5)
-    if fault is None and canvas.chance(0.16):
+    if fault is None and canvas.chance(0.2):
         pixels, deviation = retouch(pixels, canvas.rng), math.nan
     return pixels, Damage(
         math.hypot(spread, _PIXEL_BLUR * canvas.pixel_size) / _BLUR_LIMIT,
@@ -84,7 +86,9 @@ def retouch(pixels: Grey, rng: Generator) -> Grey:
     if rng.random() < 0.2:
         return np.asarray(cv2.createCLAHE(rng.uniform(1, 3), (3, 3)).apply(pixels), np.uint8)
     greys = np.linspace(0, 1, 256, dtype=np.float32)
-    if rng.random() < 0.5:
+    if rng.random() < 0.2:
+        curve = greys * rng.uniform(1.1, 2.1)
+    elif rng.random() < 0.5:
         low, high = np.quantile(pixels[::4, ::4], (rng.uniform(0, 0.03), rng.uniform(0.9, 1))) / 255
         curve = (greys - low) / max(high - low, 0.1)
     else:

@@ -205,5 +205,12 @@ def blur(image: Plane, sigma: float) -> Plane:
     return cv2.GaussianBlur(image, (side, side), sigma)
 
 
+def without_faint_detail(image: Plane, size: float, depth: float) -> Plane:
+    """Edges stay, while texture finer than `size` and fainter than `depth` is lost."""
+    smooth = blur(image, size)
+    detail = image - smooth
+    return smooth + detail * above(abs(detail), depth, 1.6 * depth)
+
+
 def gamma(image: Plane, exponent: float) -> Plane:
     return np.exp(np.log(image.clip(1e-3, None)) * exponent)

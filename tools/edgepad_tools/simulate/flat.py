@@ -7,15 +7,24 @@ import numpy as np
 
 from edgepad.decision import Iris
 from edgepad_tools.simulate import glints
-from edgepad_tools.simulate.canvas import Canvas, above, below, blur, gamma
+from edgepad_tools.simulate.canvas import Canvas, above, below, blur, gamma, without_faint_detail
 from edgepad_tools.simulate.lens import halftone_screen, wear_lens
+
+_PROCESSES = {"laser": 0.21, "inkjet": 0.29, "photo": 0.41, "copier": 0.09}
+# In coarser pixels a dark print is just like a living eye before a dim, soft camera.
+_COARSEST_FOR_DARK, _DARK_SHARE = 1.25, 0.25
 
 
 def print_on_paper(canvas: Canvas) -> None:
     between, unit = canvas.between, canvas.unit
+    if canvas.pixel_size < _COARSEST_FOR_DARK and canvas.chance(_DARK_SHARE):
+        _print_dark(canvas)
+        return
+    process = canvas.rng.choice(list(_PROCESSES), p=list(_PROCESSES.values()))
     _prepare_picture(canvas)
+    if process != "copier" and canvas.chance(0.3):
+        _lose_shadows(canvas)
     picture = canvas.image
-    process = canvas.rng.choice(("laser", "inkjet", "photo", "copier"), p=(0.22, 0.3, 0.42, 0.06))
     if process == "laser":
         period = between(2.5, 8) * unit
         dots = above(picture, halftone_screen(canvas, period), 0.25)
@@ -23,12 +32,11 @@ def print_on_paper(canvas: Canvas) -> None:
     elif process == "inkjet":
         dots = above(picture, 0.5 + 0.28 * canvas.grain(max(between(1, 2.5) * unit, 1)), 0.3)
         picture = picture + (blur(dots, between(0.6, 1.4) * unit) - picture) * between(0.15, 0.6)
-    elif (
-        process == "copier"
-    ):  # Toner has no greys: each patch is black or white, with a ragged edge.
+    elif process == "copier":
+        # Toner has few greys: each patch is black or white, with a ragged edge.
         ragged = picture + between(0.02, 0.1) * canvas.grain(max(between(1.5, 4) * unit, 1))
-        edge = float(np.median(picture[canvas.rho < 1])) * between(0.9, 1.4)
-        picture = above(ragged, min(edge, 0.85), between(0.02, 0.2))
+        edge = float(np.median(picture[canvas.rho < 1])) * between(0.8, 1.4)
+        picture = above(ragged, min(edge, 0.85), between(0.02, 0.35))
     # Ink is never as black as a pupil, which is a hole; many inks are nearly clear in infrared.
     black = between(0.3, 0.75) if process == "photo" or canvas.chance(0.25) else between(0.02, 0.3)
     canvas.image = black + (1 - black) * picture
@@ -40,6 +48,27 @@ def print_on_paper(canvas: Canvas) -> None:
         wear_lens(canvas)
     if canvas.chance(0.15):  # a clear lens or dome on the paper, or the eye behind the hole
         glints.add_glints(canvas)
+
+
+def _print_dark(canvas: Canvas) -> None:
+    """A frame printed as it was taken. Only its glints are bare paper, so they are still white."""
+    between, unit = canvas.between, canvas.unit
+    canvas.image = (canvas.image * (between(0.15, 0.35) / canvas.iris_level)).clip(0, 1)
+    _lose_shadows(canvas)
+    picture = blur(canvas.image, between(0.3, 1.2) * unit)
+    # Grain comes of the ink, so the pupil has as much as the iris, and the glints have none.
+    grain = between(0.004, 0.022) * canvas.grain(max(between(1, 2.6) * unit, 1))
+    canvas.image = picture + grain * (1 - picture)
+
+
+def _lose_shadows(canvas: Canvas) -> None:
+    """Dots of ink spread and merge: the iris goes flat, and the pupil nearly as grey."""
+    between, level = canvas.between, canvas.iris_level
+    image = without_faint_detail(
+        canvas.image, between(2, 5) * canvas.unit, between(0.08, 0.25) * level
+    )
+    knee = level * between(1.0, 1.35)
+    canvas.image = np.maximum(image, knee - (knee - image) * between(0.2, 0.55))
 
 
 def show_on_display(canvas: Canvas) -> None:
@@ -69,7 +98,7 @@ def _prepare_picture(canvas: Canvas) -> None:
 
 def _paper(canvas: Canvas) -> None:
     between, unit = canvas.between, canvas.unit
-    texture = (0.008 + 0.05 * between(0, 1) ** 2) * canvas.grain(max(between(1, 3.5) * unit, 1))
+    texture = (0.004 + 0.05 * between(0, 1) ** 2) * canvas.grain(max(between(1, 3.5) * unit, 1))
     texture += between(0, 0.025) * canvas.grain(between(6, 25) * unit)
     for _ in range(canvas.rng.integers(3)):  # bands from the print head or the drum
         size = between(1.5, 14) * unit

@@ -17,7 +17,7 @@ from edgepad_tools.simulate.surroundings import press_fingers
 def vary(canvas: Canvas) -> None:
     for probability, change in (
         (0.25, _other_pupil_size),
-        (0.10, _wide_eyed),
+        (0.13, _wide_eyed),
         (0.08, _squint),
         (0.45, _iris_tone),
         (0.35, _light_iris),
@@ -91,6 +91,9 @@ def _light_iris(canvas: Canvas) -> None:
         band = below(abs(POLAR_RADIUS - ring), 0.035, 0.08) * (1 + 0.6 * canvas.streaks(60, 3))
         pattern += between(-0.12, 0.3) * band
     rim = between(-0.15, 0.45) * above(POLAR_RADIUS, between(0.8, 0.92), between(0.15, 0.3))
+    if canvas.chance(0.25) and canvas.iris_level < 0.5:  # a pale stroma, which sets the rim off
+        pale = between(0.1, 0.5) * below(POLAR_RADIUS, between(0.78, 0.9), between(0.12, 0.3))
+        pattern, rim = (1 + pattern) * (1 + pale) - 1, abs(rim)
     pattern = (pattern - rim) * below(POLAR_RADIUS, 1.0, between(0.1, 0.2))
     (texture,) = canvas.roll_up(canvas.iris, pattern)
     canvas.image = canvas.image * (1 + texture * canvas.opening * (1 - canvas.in_pupil))
