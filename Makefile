@@ -32,7 +32,7 @@ model: | .venv/installed-train
 	MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 OMP_NUM_THREADS=1 \
 	$(BIN)/edgepad train "$${EDGEPAD_DATA:?name the labelled set}" --out build/iris-pad \
 		--video "$$EDGEPAD_DATA/video/tracker-2.avi" --video "$$EDGEPAD_DATA/video/tracker-3.avi" \
-		--attacks simulated --steps 56000 --locator-steps 20000 --opinion-steps 3000 \
+		--attacks simulated --steps 60000 --locator-steps 24000 --opinion-steps 3600 \
 		--terms "research and evaluation only" --seed $(SEED) --jobs 2
 	rm -r models/edgepad_models/default
 	mv build/iris-pad models/edgepad_models/default

@@ -13,6 +13,8 @@ from edgepad.images import Grey
 from edgepad.location import Location
 from edgepad.model import Gates
 
+# A poor picture raises the score of a living eye too, so none under this accuses one.
+LEAST_ACCUSING_SCORE = 0.75
 _SHARPNESS_SIDE = 96
 # Tones are read from this many samples a side, which reach just past the iris.
 _SAMPLES, _REACH = 32, 1.1

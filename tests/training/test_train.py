@@ -60,7 +60,7 @@ def test_unlabelled_frames_give_a_model_that_owes_nothing_to_the_bundled_one(
     drawn_set, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("edgepad_tools.packaging.quantize.MAX_DISAGREEMENT", 1)
-    monkeypatch.setattr("edgepad_tools.training.stages._LABELLING_SHARE", 0.98)
+    monkeypatch.setattr("edgepad_tools.training.finders._LABELLING_SHARE", 0.98)
     (tmp_path / "site/live").mkdir(parents=True)
     for path in drawn_set.glob("live*.png"):
         shutil.copy(path, tmp_path / "site/live")

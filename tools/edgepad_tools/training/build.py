@@ -31,10 +31,11 @@ from edgepad_tools.training import stages
 from edgepad_tools.training.balance import balanced
 from edgepad_tools.training.card import CARD_FILE, make_card
 from edgepad_tools.training.contact_sheet import contact_sheet
+from edgepad_tools.training.finders import fit_finders, fit_labeller
 from edgepad_tools.training.footage import Footage, spaced_frames
 from edgepad_tools.training.gates import LOOSEST, fit_gates
 from edgepad_tools.training.int8 import int8_classifier, int8_finder, int8_transformer
-from edgepad_tools.training.networks import INSPECTOR_INPUT, LOCATOR_INPUT
+from edgepad_tools.training.networks import INSPECTOR_INPUT, LOCATOR_INPUT, Trained
 from edgepad_tools.training.opinion import OPINION_CROP, OPINION_INPUT, OpinionNetwork
 from edgepad_tools.training.recipe import TrainingRecipe
 
@@ -66,9 +67,9 @@ def build_model(
     elif isinstance(recipe.start, Path) and base.spec.opinion:
         tasks["opinion's head"] = partial(stages.refit_opinion, recipe=recipe)
     if recipe.locator_steps:
-        labeller = stages.fit_labeller(footage, recipe, work)
+        labeller = fit_labeller(footage, recipe, work)
         footage = footage._replace(open_locator=labeller.opener())
-        tasks["finders"] = partial(stages.fit_finders, recipe=recipe, work=work, start=labeller)
+        tasks["finders"] = partial(fit_finders, recipe=recipe, work=work, start=labeller)
     assert footage.open_locator
     eyes = list(label_eyes(validation, footage.open_locator()))
     if not eyes:
@@ -159,7 +160,7 @@ def _with_lineage(spec: ModelSpec, recipe: TrainingRecipe, samples: Sequence[Sam
     return descended(spec, source, step, *terms)
 
 
-def _opinion(old: Opinion | None, new: stages.Trained | None, head: Head | None) -> Opinion | None:
+def _opinion(old: Opinion | None, new: Trained | None, head: Head | None) -> Opinion | None:
     if new and new.head:
         network = NetworkSpec(OPINION_INPUT, {})
         return Opinion(network, OPINION_CROP, new.head, _OPINION_FROM_SCORE, _OPINION_FROM_ODDNESS)

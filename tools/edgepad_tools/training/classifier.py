@@ -22,6 +22,7 @@ from edgepad_tools.training.networks import HeadedClassifier
 
 BATCH = 32
 _SMOOTHING = 0.005
+_SHIFT = 2  # pixels
 # The share of steps after which the examples that it still gets wrong are drawn more often.
 _MINING_AT = 0.55
 _HARD_ERROR, _EXTRA_DRAWS = 0.25, 2
@@ -57,17 +58,24 @@ def train_classifier(
 def draw_batch(
     examples: TrainingCrops, pool: NDArray[np.int64], spec: Input, seed: int, step: int
 ) -> list[NDArray[Any]]:
-    return batch_at(examples, np.random.default_rng((seed, step)).choice(pool, BATCH), spec)
+    """Each sight of a crop is shifted anew, so that the score depends less on the circle."""
+    rng = np.random.default_rng((seed, step))
+    drawn = examples.at(rng.choice(pool, BATCH))
+    padded = np.pad(drawn.crops, ((0, 0), (_SHIFT, _SHIFT), (_SHIFT, _SHIFT)), "edge")
+    corners = rng.integers(2 * _SHIFT + 1, size=(BATCH, 2))
+    for crop, wider, (top, left) in zip(drawn.crops, padded, corners, strict=True):
+        crop[:] = wider[top : top + spec.height, left : left + spec.width]
+    return batch_of(drawn, spec)
 
 
-def batch_at(examples: TrainingCrops, chosen: NDArray[np.int64], spec: Input) -> list[NDArray[Any]]:
+def batch_of(drawn: TrainingCrops, spec: Input) -> list[NDArray[Any]]:
     """Half are mirrored, and a few are as a camera on its head or its side would see them."""
-    crops = examples.crops[chosen]
+    crops = drawn.crops.copy()
     crops[::2] = crops[::2, :, ::-1]
     crops[:3] = crops[:3, ::-1]
     if spec.width == spec.height:
         crops[2:4] = crops[2:4].transpose(0, 2, 1)
-    return [to_tensor(list(crops), spec), examples.labels[chosen], examples.views[chosen]]
+    return [to_tensor(list(crops), spec), drawn.labels, drawn.views]
 
 
 def _extra_draws(network: HeadedClassifier, spec: Input, examples: TrainingCrops) -> NDArray[Any]:

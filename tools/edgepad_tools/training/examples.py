@@ -25,8 +25,8 @@ from edgepad_tools.training.sampling import Balanced
 from edgepad_tools.training.viewpoints import any_grey
 
 # The hardest kinds get the most examples.
-SHARES = {"live": 0.42, "print": 0.155, "textured-lens": 0.17, "display": 0.03}
-SHARES |= {"artificial-eye": 0.035, "cadaver": 0.17, "unknown": 0.02}
+SHARES = {"live": 0.42, "print": 0.175, "textured-lens": 0.155, "display": 0.03}
+SHARES |= {"artificial-eye": 0.035, "cadaver": 0.17, "unknown": 0.015}
 CLASSES = tuple(SHARES)
 
 _CHUNK = 128
@@ -45,13 +45,9 @@ class TrainingCrops(NamedTuple):
     labels: NDArray[np.int64]
     # Blur and noise; NaN where unknown.
     views: NDArray[np.float32]
-    # Indices of the eyes that they were drawn from.
-    sources: NDArray[np.int64]
 
-    def where(self, keep: NDArray[np.bool_]) -> "TrainingCrops":
-        return TrainingCrops(
-            self.crops[keep], self.labels[keep], self.views[keep], self.sources[keep]
-        )
+    def at(self, chosen: NDArray[np.int64]) -> "TrainingCrops":
+        return TrainingCrops(self.crops[chosen], self.labels[chosen], self.views[chosen])
 
 
 class ExampleMaker:
@@ -88,7 +84,6 @@ class ExampleMaker:
             np.empty((total, self._spec.height, self._spec.width), np.uint8),
             np.empty(total, np.int64),
             np.empty((total, len(View._fields)), np.float32),
-            np.empty(total, np.int64),
         )
         made = tqdm(
             prefetch(partial(self._chunk, seed), chunks, workers),
@@ -107,8 +102,7 @@ class ExampleMaker:
         for _ in range(_CHUNK // _PHOTOGRAPHS):
             kind = rng.choice(list(self._shares), p=list(self._shares.values()))
             indices, balanced = {"real": self._real, "live": self._live}.get(kind, self._bare)
-            source = indices[balanced.draw(rng)]
-            sample, eye = self._eyes[source]
+            sample, eye = self._eyes[indices[balanced.draw(rng)]]
             untouched = rng.random() < _UNTOUCHED_SHARE
             canvas = draw(eye, "live" if kind == "real" else kind, rng, self._reach, not untouched)
             if kind == "real":
@@ -122,7 +116,7 @@ class ExampleMaker:
                 # Other attacks bring blur and grain of their own, so their damage is unknown.
                 is_known = sample.is_live and kind in ("live", "textured-lens")
                 known = damage if is_known else (math.nan, math.nan)
-                rows.append((crop, self._classes.index(kind), np.array(known, np.float32), source))
+                rows.append((crop, self._classes.index(kind), np.array(known, np.float32)))
         return [np.array(column) for column in zip(*rows, strict=True)]
 
     def _cut(self, pixels: Grey, iris: Iris, rng: Generator) -> Grey:

@@ -15,7 +15,7 @@ from edgepad.images import Grey
 from edgepad.location import Lids
 from edgepad.model import Gates, ModelFolder
 from edgepad.pipeline import Pipeline
-from edgepad.quality import Quality, faults_of
+from edgepad.quality import LEAST_ACCUSING_SCORE, Quality, faults_of
 from edgepad_tools.simulate import simulate
 from edgepad_tools.simulate.harms import HARMS, with_lids
 from edgepad_tools.training.footage import Eyes
@@ -55,7 +55,7 @@ _LIVING_PASSED, _SPARE = 0.997, 1.1
 _TOO_NARROW, _NARROW_STOPPED, _MOST_AREA_NEEDED = Lids(0, 0.5), 0.985, 0.5
 _MAX_EYES = 700
 MIN_TRIALS = 100
-_ACCUSING_SCORES = 0.75, 0.99
+_ACCUSING_SCORES = LEAST_ACCUSING_SCORE, 0.99
 _NEVER_ACCUSED = 0.99
 
 

@@ -36,13 +36,18 @@ _TOO_WIDE_COST = 2.0
 
 
 def train_inspector(
-    network: InspectorNetwork, scenes: Sequence[Scene], steps: int, seed: int, checkpoint: Path
+    network: InspectorNetwork,
+    scenes: Sequence[Scene],
+    steps: int,
+    rate: float,
+    seed: int,
+    checkpoint: Path,
 ) -> None:
     fit(
         network,
         lambda step: wide_views(scenes, _BATCH, np.random.default_rng((seed, step))),
         _loss,
-        torch.optim.AdamW(network.parameters(), 4e-3, weight_decay=0.05, fused=True),
+        torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True),
         steps,
         schedule=one_cycle,
         checkpoint=checkpoint,
@@ -78,10 +83,10 @@ def wide_views(
     targets = np.empty((count, len(FIELD_UNITS)), np.float32)
     for index, chosen in enumerate(rng.integers(len(scenes), size=count)):
         dice = rng.random()
-        if dice < 0.03:
+        if dice < 0.04:
             pixels, known = background(scenes, (_SIDE, _SIDE), rng), {"presence": 0.0}
         else:
-            guess = _wrong_guess if dice < 0.1 else _wrong_size if dice < 0.16 else _guess
+            guess = _wrong_guess if dice < 0.105 else _wrong_size if dice < 0.165 else _guess
             pixels, known = guess(scenes[chosen], rng)
         views[index, 0] = relight(pixels, rng) if not known.get("paint") else pixels
         targets[index] = [known.get(field, math.nan) for field in FIELD_UNITS]

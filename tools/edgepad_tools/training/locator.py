@@ -15,6 +15,8 @@ from edgepad.decision import Iris
 from edgepad.images import Grey
 from edgepad.scanner import CELL_FIELDS, LOGIT_UNIT, PADDING, RADIUS_UNIT
 from edgepad_tools.eyes import EyeImage
+from edgepad_tools.simulate.camera import to_pixels
+from edgepad_tools.simulate.oddities import clutter
 from edgepad_tools.training.loop import fit, one_cycle
 from edgepad_tools.training.networks import LOCATOR_INPUT, LOCATOR_STRIDE, LocatorNetwork
 from edgepad_tools.training.scenes import Scene
@@ -24,6 +26,7 @@ from edgepad_tools.training.viewpoints import any_grey, relight, view_of
 MIN_SCANNED_RADIUS = 4.2
 _RADII = 0.75 * MIN_SCANNED_RADIUS, 52.0
 _BATCH = 48
+_CLUTTER_SHARE = 0.35
 # Of x, y, log r, the same for the pupil, and the two lids. The inspector refines them all.
 _WEIGHTS = (1.0, 1.0, 2.0, 0.1, 0.1, 0.1, 0.1, 0.1)
 
@@ -75,10 +78,10 @@ def _parts(picture: Grey, rng: Generator) -> list[tuple[int, int, int, int]]:
 def _fill(part: Grey, scene: Scene, scenes: Sequence[Scene], rng: Generator) -> EyeImage:
     (height, width), eye = part.shape, scene.eye
     own = eye.iris.r * min(height / eye.pixels.shape[0], width / eye.pixels.shape[1])
-    if rng.random() < 0.3:
+    if rng.random() < 0.27:
         radius = own * rng.uniform(0.85, 1.25)
-    else:
-        radius = math.exp(rng.uniform(*np.log(_RADII)))
+    else:  # Small ones are the hardest to find, and so the likeliest.
+        radius = _RADII[0] * (_RADII[1] / _RADII[0]) ** rng.random() ** 1.3
     radius = min(max(radius, _RADII[0]), 0.54 * min(height, width))
     x, y = (
         side / 2 + (side / 2 - 0.45 * radius) * rng.triangular(-1, 0, 1) * (1 + (radius < 12))
@@ -97,7 +100,9 @@ def _fill(part: Grey, scene: Scene, scenes: Sequence[Scene], rng: Generator) -> 
 
 
 def background(scenes: Sequence[Scene], shape: tuple[int, int], rng: Generator) -> Grey:
-    """One grey, or a part of some scene that is clear of its iris: skin, a brow, clutter."""
+    """Clutter, one grey, or a part of some scene that is clear of its iris: skin, a brow."""
+    if rng.random() < _CLUTTER_SHARE:
+        return to_pixels(clutter(rng, shape))
     scene = scenes[int(rng.integers(len(scenes)))]
     pixels, (x, y, r) = scene.eye.pixels, scene.eye.iris
     r *= 1.1 * scene.has_iris

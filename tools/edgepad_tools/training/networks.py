@@ -1,6 +1,6 @@
 """The locator, the inspector and the classifier, in torch."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import timm
 import torch
@@ -9,8 +9,9 @@ from torch import nn
 
 from edgepad.classifier import View
 from edgepad.errors import ModelError
+from edgepad.images import Grey
 from edgepad.inspector import FIELD_UNITS
-from edgepad.model import Crop, Input, ModelFolder
+from edgepad.model import Crop, Head, Input, ModelFolder
 from edgepad.scanner import CELL_FIELDS
 from edgepad_tools.packaging.tensors import input_shape
 
@@ -25,6 +26,15 @@ LOCATOR_STRIDE = 16
 
 _IMAGENET_MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 _FEATURES = 128
+# Of 32. Many of the others only tell colours apart.
+_STEM_FILTERS = 16
+
+
+class Trained(NamedTuple):
+    network: Any
+    # Inputs that it learnt from, to set its int8 ranges.
+    ranges: list[Grey]
+    head: Head | None = None
 
 
 def _convolution(inputs: int, outputs: int, side: int = 3, stride: int = 1) -> nn.Module:
@@ -86,9 +96,10 @@ class InspectorNetwork(nn.Module):
 class IrisMobileNet(nn.Module):
     """MobileNetV4-Conv-Small down to stride 16. Texture needs neither its depth nor its head."""
 
-    def __init__(self, pretrained: bool) -> None:
+    def __init__(self, pretrained: bool, stem_filters: int = _STEM_FILTERS) -> None:
         super().__init__()
         whole = timm.create_model(_IMAGENET_MOBILENET, pretrained=pretrained, in_chans=1)
+        _prune(whole.conv_stem, whole.bn1, whole.blocks[0][0].conv, stem_filters)
         self.stem = nn.Sequential(whole.conv_stem, whole.bn1)
         self.blocks = nn.Sequential(*whole.blocks[:2], *whole.blocks[2][:3])
         self.features = _convolution(96, _FEATURES, 1)
@@ -96,6 +107,19 @@ class IrisMobileNet(nn.Module):
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         maps = self.features(self.blocks(self.stem(pixels)))
         return nn.functional.adaptive_avg_pool2d(maps, 1).flatten(1)
+
+
+@torch.no_grad()
+def _prune(layer: Any, norm: Any, reader: Any, count: int) -> None:
+    """Keep the filters of `layer` that move the output of `reader` the most."""
+    gain = norm.weight.abs() / (norm.running_var + norm.eps).sqrt()
+    strength = layer.weight.flatten(1).norm(dim=1) * gain
+    strength *= reader.weight.transpose(0, 1).flatten(1).norm(dim=1)
+    kept = strength.topk(count).indices.sort().values
+    for values in (layer.weight, norm.weight, norm.bias, norm.running_mean, norm.running_var):
+        values.data = values.data[kept]
+    reader.weight.data = reader.weight.data[:, kept]
+    layer.out_channels = norm.num_features = reader.in_channels = count
 
 
 class HeadedClassifier(nn.Module):
@@ -136,7 +160,12 @@ def load_classifier(folder: ModelFolder) -> Any:
             f"{folder.path} holds no float weights; use a folder that was trained, "
             "or imported from a checkpoint"
         )
-    outputs = 0 if spec.head else len(spec.classes)
-    network = create_network(spec.provenance.architecture, spec.classifier.input, outputs)
-    network.load_state_dict(load_file(folder.path / spec.provenance.weights))
+    architecture, outputs = spec.provenance.architecture, 0 if spec.head else len(spec.classes)
+    weights = load_file(folder.path / spec.provenance.weights)
+    network = (
+        IrisMobileNet(False, len(weights["stem.0.weight"]))
+        if architecture == IRIS_MOBILENET
+        else create_network(architecture, spec.classifier.input, outputs)
+    )
+    network.load_state_dict(weights)
     return network.eval()

@@ -12,7 +12,7 @@ from torch import nn
 from edgepad.errors import ModelError
 from edgepad.model import Crop, Input
 from edgepad_tools.packaging.tensors import to_tensor
-from edgepad_tools.training.classifier import BATCH, batch_at, verdict_loss
+from edgepad_tools.training.classifier import BATCH, batch_of, verdict_loss
 from edgepad_tools.training.examples import TrainingCrops
 from edgepad_tools.training.loop import fit, one_cycle
 from edgepad_tools.training.networks import HeadedClassifier
@@ -50,7 +50,7 @@ def train_opinion(
     def batch(step: int) -> list[Any]:
         torch.manual_seed(seed + step)  # For the tokens that are dropped.
         chosen = order.take(range(step * BATCH, (step + 1) * BATCH), mode="wrap")
-        return batch_at(examples, chosen, OPINION_INPUT)[:2]
+        return batch_of(examples.at(chosen), OPINION_INPUT)[:2]
 
     fit(
         network,

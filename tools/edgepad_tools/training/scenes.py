@@ -20,8 +20,8 @@ from edgepad_tools.simulate.oddities import clutter
 from edgepad_tools.simulate.surroundings import wear_glasses
 from edgepad_tools.training.sampling import Balanced
 
-_KINDS = {"live": 0.18, "blink": 0.2, "shut": 0.08, "empty": 0.07, "painted": 0.03, "print": 0.19}
-_KINDS |= {"display": 0.03, "textured-lens": 0.06, "artificial-eye": 0.04, "cadaver": 0.12}
+_KINDS = {"live": 0.17, "blink": 0.19, "shut": 0.08, "empty": 0.12, "painted": 0.03, "print": 0.17}
+_KINDS |= {"display": 0.03, "textured-lens": 0.06, "artificial-eye": 0.04, "cadaver": 0.11}
 _ODD_KINDS = ("print", "display", "artificial-eye", "cadaver")
 _REAL_SHARE, _OFF_AXIS_SHARE = 0.35, 0.3
 _SCENE_RADIUS = 48
@@ -57,7 +57,7 @@ def _stage(eye: EyeImage, rng: Generator) -> Scene:
     if kind in ("blink", "shut") and not lids_known:
         kind = "live"
     canvas = Canvas(eye, _SCENE_RADIUS, None, rng)
-    if canvas.chance(0.7):
+    if kind != "empty" and canvas.chance(0.7):
         vary(canvas)
     if kind == "empty":
         canvas.image = clutter(rng, canvas.image.shape)
@@ -69,7 +69,7 @@ def _stage(eye: EyeImage, rng: Generator) -> Scene:
         paint_over(canvas)
     elif kind != "live":
         ATTACKS[kind](canvas)
-    if kind == "painted" or canvas.chance(0.15):
+    if kind == "painted" or canvas.chance(0.6 if kind == "empty" else 0.15):
         pixels = to_pixels(canvas.image)
     else:
         if canvas.chance(_OFF_AXIS_SHARE):
