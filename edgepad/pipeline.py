@@ -12,7 +12,7 @@ from edgepad.location import Location
 from edgepad.locator import MAX_EYES, Locator
 from edgepad.model import ModelFolder
 from edgepad.network import open_network
-from edgepad.quality import Quality, faults_of, is_unlit, measure
+from edgepad.quality import LEAST_ACCUSING_SCORE, Quality, faults_of, is_unlit, measure
 
 # Gives the eyes of a frame, and notes the milliseconds of any search for them.
 Search = Callable[[Locator, Grey, dict[str, float]], list[Location]]
@@ -91,14 +91,14 @@ class Pipeline:
         reading, quality = self.examine(pixels, eye, latency)
         faults = faults_of(quality, gates)
         needed = max([gates.accuse_from.get(fault, 2.0) for fault in faults], default=0.0)
+        if not faults and quality.haze > gates.max_live_haze:
+            faults, needed = [Reason.HAZY], LEAST_ACCUSING_SCORE
         if needed <= 1:
             reading = self.reconsider(pixels, eye, reading, latency)
         seen = eye.iris, eye.pupil, eye.lids, quality.brightness, clarity(quality, gates), threshold
         if reading.score >= threshold and reading.known_score >= needed:
             attack = None if reading.attack in _NO_KIND else reading.attack
             return Judgement(Verdict.SPOOF, reading.score, attack, None, *seen)
-        if not faults and quality.haze > gates.max_live_haze:
-            faults = [Reason.HAZY]
         if not faults and reading.score < threshold:
             return Judgement(Verdict.LIVE, reading.score, None, None, *seen)
         reason = faults[0] if faults else Reason.MODEL_FAULT

@@ -2,8 +2,6 @@
 
 import pytest
 
-LIGHT_IRIS_IS_ACCUSED = pytest.mark.xfail(strict=True, reason="a known miss, in the model card")
-
 
 @pytest.mark.parametrize(
     ("name", "right"),
@@ -21,7 +19,7 @@ LIGHT_IRIS_IS_ACCUSED = pytest.mark.xfail(strict=True, reason="a known miss, in 
         ("colour.tiff", {"colour"}),
         ("sideways.png", {"live", "rotated"}),
         ("upside-down.png", {"live"}),
-        pytest.param("cropped.iso", {"live"}, marks=LIGHT_IRIS_IS_ACCUSED),
+        ("cropped.iso", {"live"}),
         ("masked.iso", {"masked"}),
     ],
 )

@@ -71,6 +71,13 @@ def test_a_washed_out_eye_may_be_accused_but_is_never_live(edited_model, repo):
     assert check(repo / "samples/spoof/textured-lens/drawn.png").verdict == "spoof"
 
 
+def test_a_washed_out_eye_is_not_accused_on_a_weak_score(edited_model, repo):
+    eye = repo / "samples/live/drawn-1.png"
+    assert Detector(threshold=1e-5).check(eye).verdict == "spoof"
+    model = edited_model(lambda spec: spec["gates"].update(max_live_haze=0.01))
+    assert Detector(model, threshold=1e-5).check(eye).reason == "hazy"
+
+
 def test_a_score_counts_past_a_gate_only_where_the_model_allows(edited_model, repo):
     lens = read_picture(repo / "samples/spoof/textured-lens/drawn.png").pixels
 
