@@ -25,7 +25,7 @@ def main() -> None:
             answer(error)
             return
         with suppress(OSError):
-            os.nice(_LOWEST_PRIORITY)
+            os.setpriority(os.PRIO_PROCESS, 0, _LOWEST_PRIORITY)
         answer((detector.model, detector.threshold))
         while True:
             answer([detector.check(frame) for frame in pickle.load(daemon)])
