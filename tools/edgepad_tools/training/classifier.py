@@ -70,7 +70,7 @@ def draw_batch(
 
 def batch_of(drawn: TrainingCrops, spec: Input) -> list[NDArray[Any]]:
     """Half are mirrored, and a few are as a camera on its head or its side would see them."""
-    crops = drawn.crops.copy()
+    crops = drawn.crops  # `at` made them a copy, so they are turned in place.
     crops[::2] = crops[::2, :, ::-1]
     crops[:3] = crops[:3, ::-1]
     if spec.width == spec.height:

@@ -83,10 +83,8 @@ def _fit_finders(
     scenes = _scenes(eyes, shut, steps, seed, rng)
     locator, inspector = start.locator.network, start.inspector.network
     train_locator(locator, scenes, steps, seed, stem.with_suffix(".locator.pt"))
-    shown, checkpoint = (
-        scenes + _mistakes(locator, eyes, scenes, rng),
-        stem.with_suffix(".inspector.pt"),
-    )
+    shown = scenes + _mistakes(locator, eyes, scenes, rng)
+    checkpoint = stem.with_suffix(".inspector.pt")
     train_inspector(inspector, shown, _INSPECTOR_STEPS_EACH * steps, _RATE, seed, checkpoint)
     return Finders(
         Trained(locator, list(thumbnails(scenes, CALIBRATION_FRAMES, rng)[0][:, 0])),

@@ -55,7 +55,7 @@ _LIVING_PASSED, _SPARE = 0.997, 1.1
 _TOO_NARROW, _NARROW_STOPPED, _MOST_AREA_NEEDED = Lids(0, 0.5), 0.985, 0.5
 _MAX_EYES = 700
 MIN_TRIALS = 100
-_ACCUSING_SCORES = LEAST_ACCUSING_SCORE, 0.99
+_MOST_ACCUSING_SCORE = 0.99
 _NEVER_ACCUSED = 0.99
 
 
@@ -119,14 +119,15 @@ def _accusing_scores(trials: Sequence[Trial], gates: Gates) -> dict[Reason, floa
         if trial.is_live and set(faults) <= scores.keys():
             for fault in set(faults):
                 scores[fault].append(trial.score)
-    lowest, highest = _ACCUSING_SCORES
     reached = {
         fault: float(np.quantile(seen, _NEVER_ACCUSED, method="higher"))
         for fault, seen in scores.items()
         if len(seen) >= MIN_TRIALS
     }
     return {
-        f: max(round(score + 0.001, 3), lowest) for f, score in reached.items() if score < highest
+        fault: max(round(score + 0.001, 3), LEAST_ACCUSING_SCORE)
+        for fault, score in reached.items()
+        if score < _MOST_ACCUSING_SCORE
     }
 
 
