@@ -39,13 +39,15 @@ _DECOY_SCAN = 3.0, 0.08
 # Of the locator's steps again, and far more gently, for the inspector's last lesson in lids.
 _MENDING_SHARE, _MENDING_RATE = 0.1, 5e-4
 _RATE = 4e-3
+# The full rate wrecks what was learnt before, and a shorter training would end in that state.
+_STEPS_TO_RECOVER = 100
 
 
 class Finders(NamedTuple):
     locator: Trained
     inspector: Trained
 
-    def opener(self) -> "partial[Locator]":
+    def opener(self) -> partial[Locator]:
         return partial(
             _open_locator,
             float_graph(self.locator.network, LOCATOR_INPUT),
@@ -82,10 +84,11 @@ def _fit_finders(
     rng = np.random.default_rng(seed)
     scenes = _scenes(eyes, shut, steps, seed, rng)
     locator, inspector = start.locator.network, start.inspector.network
-    train_locator(locator, scenes, steps, seed, stem.with_suffix(".locator.pt"))
+    rate = _RATE * min(steps / _STEPS_TO_RECOVER, 1)
+    train_locator(locator, scenes, steps, rate, seed, stem.with_suffix(".locator.pt"))
     shown = scenes + _mistakes(locator, eyes, scenes, rng)
     checkpoint = stem.with_suffix(".inspector.pt")
-    train_inspector(inspector, shown, _INSPECTOR_STEPS_EACH * steps, _RATE, seed, checkpoint)
+    train_inspector(inspector, shown, _INSPECTOR_STEPS_EACH * steps, rate, seed, checkpoint)
     return Finders(
         Trained(locator, list(thumbnails(scenes, CALIBRATION_FRAMES, rng)[0][:, 0])),
         Trained(inspector, list(wide_views(scenes, CALIBRATION_FRAMES, rng)[0][:, 0])),

@@ -32,13 +32,18 @@ _WEIGHTS = (1.0, 1.0, 2.0, 0.1, 0.1, 0.1, 0.1, 0.1)
 
 
 def train_locator(
-    network: LocatorNetwork, scenes: Sequence[Scene], steps: int, seed: int, checkpoint: Path
+    network: LocatorNetwork,
+    scenes: Sequence[Scene],
+    steps: int,
+    rate: float,
+    seed: int,
+    checkpoint: Path,
 ) -> None:
     fit(
         network,
         lambda step: thumbnails(scenes, _BATCH, np.random.default_rng((seed, step))),
         _loss,
-        torch.optim.AdamW(network.parameters(), 4e-3, weight_decay=0.05, fused=True),
+        torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True),
         steps,
         schedule=one_cycle,
         checkpoint=checkpoint,
