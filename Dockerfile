@@ -1,9 +1,9 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 WORKDIR /source
 COPY . .
 RUN pip wheel --no-cache-dir --wheel-dir /wheels '.[mqtt,osdp]'
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 RUN --mount=type=bind,from=build,source=/wheels,target=/wheels \
     pip install --no-cache-dir --no-index /wheels/*.whl \
     && install -d -o 10001 -g 10001 -m 0750 /run/edgepad /var/log/edgepad /var/lib/edgepad

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # `make test EXTRAS=dev` also runs the tests that need torch.
 EXTRAS ?= test
@@ -18,7 +18,7 @@ build/page/token:
 	umask 077 && $(PYTHON) -c 'import secrets; print(secrets.token_hex(16))' > $@
 
 test: .venv/installed-$(EXTRAS)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

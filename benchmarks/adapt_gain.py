@@ -9,7 +9,6 @@ import tempfile
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,8 +23,6 @@ from edgepad_tools.bench import Figure
 from edgepad_tools.eyes import load_eyes
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate import simulate
-
-Item = TypeVar("Item")
 
 _PEOPLE, _FRAMES_A_PERSON, _ATTACKED_EYES = 13, 4, 100
 
@@ -80,5 +77,5 @@ def _site(sensor: str) -> list[Sample]:
     return [sample for frames in chosen for sample in _spread(frames, _FRAMES_A_PERSON)]
 
 
-def _spread(items: list[Item], count: int) -> list[Item]:
+def _spread[Item](items: list[Item], count: int) -> list[Item]:
     return items[:: max(len(items) // count, 1)][:count]

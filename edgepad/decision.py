@@ -123,7 +123,7 @@ class Decision:
     eyes: tuple[Judgement, ...] = ()
     ref: str | None = None
     # For a presentation's `judged`: the image that each of `eyes` is in, if live and asked for.
-    pixels: "tuple[NDArray[np.uint8], ...]" = field(default=(), repr=False, compare=False)
+    pixels: tuple[NDArray[np.uint8], ...] = field(default=(), repr=False, compare=False)
 
     @property
     def is_live(self) -> bool:

@@ -65,7 +65,7 @@ class Detector:
         """
         return self._check(frame, search_frame, iris, keep_pixels)
 
-    def stream(self, *, keep_pixels: bool = True) -> "Stream":
+    def stream(self, *, keep_pixels: bool = True) -> Stream:
         """A faster checker for the successive frames of one camera."""
         return Stream(self, keep_pixels)
 

@@ -49,7 +49,7 @@ class Inspector:
         if not math.isfinite(sum(outputs)):
             raise ModelError("the inspector gave a value that is not finite")
         presence, x, y, r, pupil_x, pupil_y, share, upper, lower, gaze, tilt, paint, oddness = map(
-            float.__mul__, outputs, FIELD_UNITS.values()
+            float.__mul__, outputs, FIELD_UNITS.values(), strict=True
         )
         iris = Iris(left + x * unit, top + y * unit, unit * math.exp(r))
         pupil = Iris(left + pupil_x * unit, top + pupil_y * unit, max(share, 0.05) * iris.r)

@@ -42,11 +42,11 @@ class Location(NamedTuple):
     # False if the circle kept moving however often it was checked.
     settled: bool = True
 
-    def is_doubtful_among(self, eyes: "list[Location]") -> bool:
+    def is_doubtful_among(self, eyes: list[Location]) -> bool:
         """Beside a sure eye, it may well be hair, a hinge or something in the room."""
         return self.presence < _SURE_PRESENCE <= max(eye.presence for eye in eyes)
 
-    def overlaps(self, other: "Location") -> bool:
+    def overlaps(self, other: Location) -> bool:
         """Two eyes never do, so these are one."""
         first, second = self.iris, other.iris
         return math.hypot(first.x - second.x, first.y - second.y) < max(first.r, second.r)

@@ -39,7 +39,7 @@ class Locator:
         )
 
     @classmethod
-    def open(cls, folder: ModelFolder, runtime: Runtime) -> "Locator":
+    def open(cls, folder: ModelFolder, runtime: Runtime) -> Locator:
         spec = folder.spec
         inspector = open_network(folder, spec.inspector, runtime) if spec.inspector else None
         return cls(open_network(folder, spec.locator, runtime), inspector, spec.gates)

@@ -170,7 +170,7 @@ class ModelSpec(Strict, frozen=True, kw_only=True):
             raise ValueError("classes must name 'live' once, and at least one attack")
 
     @property
-    def stages(self) -> list["ModelSpec"]:
+    def stages(self) -> list[ModelSpec]:
         """The classifier, and any second opinion, each described as a model of its own."""
         if not (second := self.opinion):
             return [self]
@@ -186,7 +186,7 @@ class ModelFolder:
     _contents: dict[NetworkFile, bytes] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str] | None = None) -> "ModelFolder":
+    def open(cls, path: str | os.PathLike[str] | None = None) -> ModelFolder:
         """Read the folder at `path`, or the bundled one."""
         folder = BUNDLED if path is None else Path(path)
         file = folder / SPEC_FILE

@@ -9,18 +9,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 import cv2
 
 from edgepad.errors import EdgepadError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def can_fork(accelerators: Sequence[str]) -> bool:
@@ -35,9 +31,9 @@ def process_pool(jobs: int, fork: bool) -> Executor:
     return ProcessPoolExecutor(jobs, context, _start_worker)
 
 
-def map_batches(
+def map_batches[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], executor: Executor, size: int, ahead: int
-) -> Generator[list[Result], None, None]:
+) -> Generator[list[Result]]:
     """Like `executor.map`, but `size` items a task, and at most `ahead` tasks submitted."""
     pending: deque[Future[list[Result]]] = deque()
     remaining = iter(items)
@@ -57,7 +53,7 @@ def map_batches(
             future.cancel()
 
 
-def _each(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
+def _each[Item, Result](work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
     return [work(item) for item in batch]
 
 

@@ -16,11 +16,13 @@ from edgepad_tools.simulate.drawn import draw_eye
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+# The hub's client overflows on a timeout of over 24 days, which some set to mean none.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"
 
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("EDGEPAD_NO_SKIPS") and reporter.stats.get("skipped"):
+    if os.environ.get("EDGEPAD_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 

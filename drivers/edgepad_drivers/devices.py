@@ -33,7 +33,7 @@ def access(path: Path) -> Finding:
 def denied(path: Path) -> CameraError:
     try:
         group = path.group()
-    except (OSError, KeyError):
+    except OSError, KeyError:
         group = None
     if group in (None, "root"):
         fix = f"copy {UDEV_RULES} to /etc/udev/rules.d, join the group edgepad and plug it in again"

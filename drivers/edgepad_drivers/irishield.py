@@ -58,7 +58,7 @@ def usb_nodes(backend: Any = None) -> list[Path]:
     core = require("usb.core", "cameras")
     try:
         devices = list(core.find(find_all=True, idVendor=VENDOR_ID, backend=backend))
-    except (core.NoBackendError, core.USBError):
+    except core.NoBackendError, core.USBError:
         raise EdgepadError("libusb is missing or sees no USB bus; install libusb-1.0-0") from None
     return [Path(f"/dev/bus/usb/{device.bus:03}/{device.address:03}") for device in devices]
 
@@ -151,7 +151,7 @@ class IriShield:
             ) from None
         return str(port)
 
-    def _listen(self, messages: "queue.Queue[dict[str, Any] | None]") -> Captures:
+    def _listen(self, messages: queue.Queue[dict[str, Any] | None]) -> Captures:
         opened_at, deadline, is_open = monotonic(), monotonic() + _OPEN_S, False
         while True:
             try:
@@ -199,7 +199,7 @@ class IriShield:
 
 
 def _while_it_recovers(
-    messages: "queue.Queue[dict[str, Any] | None]", error: CameraError, seconds: float
+    messages: queue.Queue[dict[str, Any] | None], error: CameraError, seconds: float
 ) -> Captures:
     """Until the worker ends. Each `Fault` shows the feed that this driver has not hung."""
     deadline = monotonic() + seconds
@@ -210,7 +210,7 @@ def _while_it_recovers(
                 return
 
 
-def _relay(pipe: IO[bytes], messages: "queue.Queue[dict[str, Any] | None]") -> None:
+def _relay(pipe: IO[bytes], messages: queue.Queue[dict[str, Any] | None]) -> None:
     """A message cut short by the worker's death is its end."""
     with suppress(ValueError, EdgepadError):
         while line := pipe.readline():

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 
@@ -21,8 +21,6 @@ from edgepad.cameras.options import Port, Seconds
 from edgepad.decision import Eye
 from edgepad.errors import ImageError, require
 from edgepad.formats.records import read_record
-
-T = TypeVar("T")
 
 HOST = "127.0.0.1"
 PORTS = range(4501, 4601)
@@ -208,7 +206,7 @@ def _payload(token: str, key: Any) -> bytes:
     if key:
         jwt = require("jwt", "cameras")
         try:
-            return jwt.api_jws.decode(token, key, algorithms=["RS256"])
+            return jwt.api_jws.decode(token, jwt.Key.load(key, "RS256"), algorithms=["RS256"])
         except jwt.PyJWTError as error:
             raise _refused(f"it is not signed by the pinned certificate: {error}") from None
     payload, dot, _ = token.partition(".")[2].partition(".")
@@ -234,7 +232,7 @@ def _from_base64url(text: str) -> bytes:
         raise _refused("it is not base64") from None
 
 
-def _parse(text: bytes, kind: type[T]) -> T:
+def _parse[T](text: bytes, kind: type[T]) -> T:
     try:
         return msgspec.json.decode(text, type=kind, strict=False)
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:

@@ -115,7 +115,7 @@ class Device:
         with suppress(OSError):  # Many cameras have only one.
             self._ask(22, _Timing(_CAPTURE, 0, 0, 1000, round(1000 * fps)))  # VIDIOC_S_PARM
 
-    def frames(self, patience_s: float) -> Generator[tuple[bytes, bool], None, None]:
+    def frames(self, patience_s: float) -> Generator[tuple[bytes, bool]]:
         """Each frame's bytes and whether the kernel marked it damaged, until none comes in time.
 
         Closing the node stops the stream and frees the buffers.

@@ -33,7 +33,7 @@ class Capture:
             return self
         return replace(self, frames=tuple(replace(f, mounting=mounting) for f in self.frames))
 
-    def unreadable(self, error: Exception) -> "Fault":
+    def unreadable(self, error: Exception) -> Fault:
         first = self.frames[0]
         return Fault(FaultKind.UNREADABLE, str(error), first.source, first.ref, self.reply)
 
@@ -93,7 +93,7 @@ class Finding(NamedTuple):
     failed: bool = False
 
 
-Captures = Generator[Capture | Fault | None, None, None]
+Captures = Generator[Capture | Fault | None]
 
 
 class Camera(Protocol):

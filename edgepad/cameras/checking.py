@@ -22,7 +22,7 @@ class Step(NamedTuple):
     still: bool = False
     frames: tuple[Frame, ...] = ()
     fault: Fault | None = None
-    settled: Sequence["Presentation"] = ()
+    settled: Sequence[Presentation] = ()
 
 
 class Checker:

@@ -21,7 +21,7 @@ class Fingerprint(NamedTuple):
     is_textured: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, grey: Grey) -> "Fingerprint":
+    def of(cls, grey: Grey) -> Fingerprint:
         side = _TILES * _SAMPLES
         samples = cv2.resize(grey, (side, side), interpolation=cv2.INTER_NEAREST)
         grid = samples.reshape(_TILES, _SAMPLES, _TILES, _SAMPLES).swapaxes(1, 2)

@@ -6,15 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from edgepad.cameras.camera import Camera, CameraError, Captures, FaultKind
 from edgepad.cameras.options import Supervision
 from edgepad.errors import EdgepadError
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ def refuse_unknown(sensor: str, options: Iterable[str], known: list[str]) -> Non
             raise _unknown(f"{sensor} option", key, known)
 
 
-def build(sensor: str, kind: type[T], options: Mapping[str, object]) -> T:
+def build[T](sensor: str, kind: type[T], options: Mapping[str, object]) -> T:
     """Make a dataclass from those options that are its fields. Text such as "8" is converted."""
     own = {key: options[key] for key in option_names(kind) if key in options}
     try:

@@ -40,6 +40,6 @@ def ask(path: Path, method: str, route: str, **query: str) -> Any:
         answer = json.loads(body or "null")
         if status >= http.client.BAD_REQUEST:
             raise EdgepadError(answer["error"])
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         raise EdgepadError(f"what answers on {path} is not edgepad; name its socket") from None
     return answer

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from threading import get_ident
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from aiohttp import web
@@ -38,8 +38,7 @@ MAX_PENDING = 64
 BODY_S = 5.0
 ANSWER_S = 10.0
 
-T = TypeVar("T")
-_Work = Callable[[Capture, list[Grey]], T]
+type _Work[T] = Callable[[Capture, list[Grey]], T]
 
 _STATUSES = {Reason.UNREADABLE: 422, Reason.MODEL_FAULT: 503}
 
@@ -85,7 +84,7 @@ class Checks:
             )
         return self._uploads.body(request)
 
-    async def run(self, body: bytes, query: Query, door: Door | None, work: _Work[T]) -> T:
+    async def run[T](self, body: bytes, query: Query, door: Door | None, work: _Work[T]) -> T:
         """Decode the body and do `work` on it, on a thread. Raises `ImageError` or `Refusal`."""
         if self._pending >= MAX_PENDING:
             raise overloaded()
@@ -103,7 +102,7 @@ class Checks:
         finally:
             self._pending -= 1
 
-    def _decode_and_do(self, work: _Work[T], capture: Capture) -> T:
+    def _decode_and_do[T](self, work: _Work[T], capture: Capture) -> T:
         # Before the clock starts: a file that is slow to decode is not a hung model.
         decoded = decode(capture, Budget(MAX_FILE_PIXELS, MAX_DECODING_BYTES))
         self._busy_since[get_ident()] = time.monotonic()

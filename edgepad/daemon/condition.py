@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from edgepad.cameras.checking import Step
 from edgepad.daemon.baseline import Drift
@@ -13,7 +13,6 @@ FEWEST = 20
 # It is degraded past the first share and well again under the second, so that it does not flap.
 _DEGRADED, _WELL = 0.5, 0.4
 
-Cause = TypeVar("Cause", Reason, Drift)
 
 # In video these are how everybody walks up, so only a look that ends on one counts.
 _OF_THE_PERSON: dict[str, str] = {
@@ -51,7 +50,7 @@ def remedy(cause: Reason | Drift) -> str:
     return f"{cause}: {_REMEDIES[cause]}"
 
 
-class _Window(Generic[Cause]):
+class _Window[Cause: (Reason, Drift)]:
     """What was wrong with each of the last captures, and the commonest cause once most are bad."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ import tomllib
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -27,7 +27,6 @@ from edgepad.presentations import Policy
 FORMAT_VERSION = 1
 MAX_DOORS = 256
 
-T = TypeVar("T")
 Threshold = Annotated[float, Meta(gt=0, lt=1)]
 
 
@@ -203,7 +202,7 @@ def _take_list(document: dict[str, Any], name: str) -> list[dict[str, Any]]:
     return tables
 
 
-def _table(name: str, kind: type[T], table: object) -> T:
+def _table[T](name: str, kind: type[T], table: object) -> T:
     if not isinstance(table, dict):
         raise EdgepadError(f"{name} is a table; begin it with [{name}], in single brackets")
     registry.refuse_unknown(f"[{name}]", table, registry.option_names(kind))

@@ -97,7 +97,7 @@ class Metrics:
     def count_shadow(self, camera: str, door: Decision, shadow: Decision) -> None:
         self._shadowed.labels(camera, door.verdict.value, shadow.verdict.value).inc()
 
-    def render(self, states: "States") -> bytes:
+    def render(self, states: States) -> bytes:
         return generate_latest(self._registry) + generate_latest(states)
 
 

@@ -150,7 +150,9 @@ class Monitor:
 
     def _add_to_trial(self, trial: Trial, step: Step, in_view: bool) -> None:
         if trial.stage is Stage.HONEST:
-            trial.add_frames(list(filter(None, map(measure, step.frames, step.decisions))))
+            trial.add_frames(
+                list(filter(None, map(measure, step.frames, step.decisions, strict=False)))
+            )
         for presentation in step.settled:
             # At a real camera, a copy of an earlier still is no new look.
             if self._is_recording or not presentation.replayed:

@@ -104,7 +104,7 @@ class Sessions:
                 try:
                     work = partial(_screen_and_check, session)
                     return await self._checks.run(body, query, session.door, work)
-                except (Refusal, asyncio.CancelledError):
+                except Refusal, asyncio.CancelledError:
                     # The lost frame may have been a spoof, so the others must not pass without it.
                     self._give_up(session)
                     raise

@@ -99,7 +99,7 @@ class Shadow(threading.Thread):
                 self._report(str(error))
             except TimeoutError:
                 self._report(f"no answer in {ANSWER_S:g} s; check the machine's load")
-            except (OSError, EOFError, pickle.PickleError):
+            except OSError, EOFError, pickle.PickleError:
                 self._report("its process ended; see the journal, and check the memory")
             if time.monotonic() - began > _LONGEST_RETRY_S:
                 pause = _FIRST_RETRY_S

@@ -46,7 +46,7 @@ class Plan:
     token: str | None = field(repr=False)
 
     @classmethod
-    def prepare(cls, config: Config) -> "Plan":
+    def prepare(cls, config: Config) -> Plan:
         http = config.http
         token = read_token(http.token_file) if http.token_file else None
         tls = None

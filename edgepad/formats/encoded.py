@@ -121,7 +121,7 @@ def _netpbm_pages(content: bytes, budget: Budget) -> Iterator[Part]:
             raise ValueError(f"it has values over its maxval of {white}")
         bits = max(white.bit_length(), 8)
         if white + 1 != 1 << bits:
-            values = values.astype(np.uint32) * ((1 << bits) - 1) // white
+            values = (values.astype(np.uint32) * ((1 << bits) - 1) // white).astype(np.uint16)
         pixels = values.astype("u2" if bits > 8 else "u1").reshape(page.height, page.width, -1)
         yield Part(pixels, bit_depth=bits if 8 < bits < 16 else None)
         if not (following := _NETPBM.match(content, end)):

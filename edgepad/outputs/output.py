@@ -5,16 +5,14 @@ import os
 import threading
 from collections import deque
 from pathlib import Path
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from edgepad.outputs.events import CameraStatus, Event
 
 MAX_WAITING = 1024
 
-Item = TypeVar("Item")
 
-
-class Output(threading.Thread, Generic[Item]):
+class Output[Item](threading.Thread):
     """Making one checks its settings, and raises `EdgepadError`; `start` connects."""
 
     _most_waiting = MAX_WAITING

@@ -79,7 +79,7 @@ class Presentation:
     def __bool__(self) -> NoReturn:
         raise TypeError("a Presentation is neither true nor false; test presentation.is_live")
 
-    def for_door(self) -> "Presentation":
+    def for_door(self) -> Presentation:
         """The form to send now: a `live` that may open no door becomes `undecided`."""
         if self.verdict is not Verdict.LIVE or self.is_live:
             return self

@@ -153,7 +153,7 @@ def test_a_wrong_reply_gives_no_frame(service, feeds, take, one_eye, lie, messag
 
 def test_a_pinned_certificate_demands_its_signature(service, feeds, take, one_eye, certificate):
     jwt = pytest.importorskip("jwt")
-    key = certificate[1].read_bytes()
+    key = jwt.Key.load(certificate[1].read_bytes(), "RS256")
     service.script += [
         {"eyes": one_eye},
         {"eyes": one_eye, "sign": lambda data: jwt.encode(data, key, "RS256")},

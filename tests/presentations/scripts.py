@@ -57,7 +57,10 @@ def show(captures, fuser=None, fps=30, start=None):
 def play(*tracks, **options):
     """Two tracks are two named eyes."""
     eyes = ["left", "right"] if len(tracks) == 2 else [None]
-    return show([list(map(decision, both, eyes)) for both in zip(*tracks, strict=True)], **options)
+    return show(
+        [list(map(decision, both, eyes, strict=True)) for both in zip(*tracks, strict=True)],
+        **options,
+    )
 
 
 def told(presentations):

@@ -71,7 +71,7 @@ def test_every_eye_in_view_must_be_live(left, right, expected, eyes):
     [("L", "live"), ("LL", "live"), ("LS", "spoof"), ("Lb", "blurred"), ("L.", "no-iris")],
 )
 def test_a_still_is_a_whole_presentation(letters, expected):
-    decisions = list(map(decision, letters, ["left", "right"]))
+    decisions = list(map(decision, letters, ["left", "right"], strict=False))
     assert told(Presentations().add(decisions, still=True)) == [expected]
 
 

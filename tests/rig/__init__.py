@@ -6,17 +6,14 @@ The tests, the benchmark and the soak share it. Everything stays on this machine
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from edgepad import Detector, EdgepadError
 from edgepad.images import Grey, read_picture
 
-T = TypeVar("T")
-
 CHECKOUT = Path(__file__).parents[2]
 
 
-def wait_for(condition: Callable[[], T | None], seconds: float = 60) -> T:
+def wait_for[T](condition: Callable[[], T | None], seconds: float = 60) -> T:
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > deadline:

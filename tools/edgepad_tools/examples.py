@@ -87,7 +87,7 @@ class Examples:
         return example._replace(eye=located(example.eye.pixels, self._locator))
 
     def _draw(self, samples: Sequence[Sample], rng: np.random.Generator) -> tuple[Sample, EyeImage]:
-        for at in rng.integers(len(samples), size=_MAX_DRAWS):
+        for at in rng.integers(len(samples), size=_MAX_DRAWS).tolist():
             pixels = read_named(samples[at].path)
             if eye := label_eye(samples[at], pixels, self._locator.locate(pixels)):
                 return samples[at], eye

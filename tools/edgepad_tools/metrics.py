@@ -35,11 +35,11 @@ class Rate(Struct, frozen=True):
     high: float
 
     @classmethod
-    def of(cls, count: int, total: int) -> "Rate":
+    def of(cls, count: int, total: int) -> Rate:
         return cls(count, total, count / total if total else None, *wilson(count, total))
 
     @classmethod
-    def among(cls, flags: NDArray[np.bool_]) -> "Rate":
+    def among(cls, flags: NDArray[np.bool_]) -> Rate:
         return cls.of(int(flags.sum()), len(flags))
 
     @property
@@ -80,7 +80,7 @@ class Worst(Struct, frozen=True):
     kinds: list[str]
 
     @classmethod
-    def of(cls, rates: Mapping[str, Rate]) -> "Worst | None":
+    def of(cls, rates: Mapping[str, Rate]) -> Worst | None:
         value = max((rate.value for rate in rates.values() if rate.value is not None), default=None)
         if value is None:
             return None

@@ -18,7 +18,7 @@ from edgepad.presentations import Policy, Presentations, Withheld
 _HINT_GAP_S = 1.0
 
 
-def watch(args: argparse.Namespace, detector: Detector) -> Generator[list[Step], None, None]:
+def watch(args: argparse.Namespace, detector: Detector) -> Generator[list[Step]]:
     """Says on stderr what is wrong with the camera, and what the person at it should do."""
     flags = {"path": args.watch, "bit_depth": args.bit_depth}
     if args.fallback_replay is not None:

@@ -40,7 +40,7 @@ _inherited: tuple[Reader, Checker]
 
 def replay(
     paths: Iterator[str], args: argparse.Namespace, detector: Detector
-) -> Generator[list[Step], None, None]:
+) -> Generator[list[Step]]:
     reader = _MountedReader(args.bit_depth, args.stream, Mounting(**mounting_flags(args)))
     checker = Checker(detector, args.presentations)
     pace = Pace(args.fps or 0)

@@ -41,7 +41,7 @@ class Evidence(NamedTuple):
     def is_attack(self) -> NDArray[np.bool_]:
         return (self.kinds != LIVE) & (self.kinds != VARIED)
 
-    def where(self, rows: NDArray[np.bool_]) -> "Evidence":
+    def where(self, rows: NDArray[np.bool_]) -> Evidence:
         return Evidence(self.features[rows], self.kinds[rows], self.sources[rows])
 
     def by_stage(self, spec: ModelSpec) -> list[NDArray[np.float32]]:

@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,6 @@ from edgepad_tools.eyes import EyeImage
 if TYPE_CHECKING:
     from edgepad_tools.packaging.foreign import ForeignClassifier
 
-Description = TypeVar("Description")
 
 # The least that the classifiers can be fitted on, however small the budget.
 MIN_FRAMES = 8
@@ -27,7 +26,7 @@ class Trained(NamedTuple):
     score: Callable[[EyeImage], float]
     size_bytes: int
     # Set where the method is one network.
-    classifier: "ForeignClassifier | None" = None
+    classifier: ForeignClassifier | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Training:
         assert self.new_camera
         return replace(self, examples=self.new_camera[0], validation=self.new_camera[1])
 
-    def describe(
+    def describe[Description](
         self, describe: Callable[[EyeImage], Description]
     ) -> tuple[list[Description], NDArray[np.bool_]]:
         """Describe examples until the budget is spent. Also says which of them are attacks."""

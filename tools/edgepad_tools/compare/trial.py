@@ -76,6 +76,9 @@ class Trial:
                     EyeImage(saved[f"arr_{at}"], Iris(*row[:3]), Iris(*row[3:6]), Lids(*row[6:]))
                     for at, row in enumerate(saved["places"].tolist())
                 ]
-                return cls(saved["groups"].tolist(), [*map(Example, eyes, saved["kinds"].tolist())])
+                return cls(
+                    saved["groups"].tolist(),
+                    [*map(Example, eyes, saved["kinds"].tolist(), strict=True)],
+                )
         except (BadZipFile, EOFError, KeyError, ValueError) as error:
             raise EdgepadError(f"cannot read {path} ({error}); remove it") from error

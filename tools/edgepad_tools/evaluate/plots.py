@@ -35,7 +35,7 @@ class Curve(NamedTuple):
     chosen: Floats
 
     @classmethod
-    def of(cls, name: str, live: Floats, attacks: Floats, threshold: float) -> "Curve":
+    def of(cls, name: str, live: Floats, attacks: Floats, threshold: float) -> Curve:
         chosen = np.array([np.mean(live >= threshold), np.mean(attacks < threshold)])
         return cls(name, *error_curve(np.sort(live), np.sort(attacks)), chosen)
 

@@ -159,7 +159,7 @@ def _bob_score(cell: str) -> float:
 def _is_attack(cell: str) -> bool:
     try:
         return {0.0: False, 1.0: True}[number(cell)]
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return not is_live_label(cell)
 
 
@@ -212,7 +212,7 @@ def _fits(layout: tuple[str, ...], cells: list[str]) -> bool:
     try:
         number(row["score"])
         _is_attack(row.get("truth", "0"))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return False
     return not any(cells[len(layout) :])
 

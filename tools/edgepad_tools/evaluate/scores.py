@@ -47,7 +47,7 @@ class Scores:
     @classmethod
     def of(
         cls, system: str, source: str, samples: Sequence[Sample], values: Floats, threshold: float
-    ) -> "Scores":
+    ) -> Scores:
         samples = name_people(samples)
         return cls(
             system,

@@ -16,7 +16,7 @@ from edgepad.detector import Detector
 from edgepad.errors import EdgepadError, ModelError
 from edgepad.formats.containers import is_video
 from edgepad.presentations import Withheld
-from edgepad.workers import Item, Result, can_fork, map_batches, process_pool, usable_cores
+from edgepad.workers import can_fork, map_batches, process_pool, usable_cores
 from edgepad_tools.evaluate.scores import Scores
 from edgepad_tools.evaluate.videos import Outcomes, Watched, watch
 from edgepad_tools.labelled import Sample
@@ -43,7 +43,7 @@ class Recipe(NamedTuple):
         backend: str = "onnx",
         threshold: float | None = None,
         accelerators: Sequence[str] = (),
-    ) -> "Recipe":
+    ) -> Recipe:
         """Opens the model here first, so that a mistake shows before any worker starts."""
         opened = Detector(model, backend=backend, threshold=threshold, accelerators=accelerators)
         path = model and model.absolute()
@@ -97,7 +97,7 @@ def local_executor(frames: int, jobs: int | None, accelerators: Sequence[str]) -
     return process_pool(jobs, can_fork(accelerators))
 
 
-def in_order(
+def in_order[Item, Result](
     work: Callable[[Item], Result],
     items: Iterable[Item],
     total: int,

@@ -37,7 +37,9 @@ class Sheet(NamedTuple):
     def __str__(self) -> str:
         lines = [[for_terminal(str(cell)) for cell in row] for row in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        return "\n".join(
+            "  ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
+        )
 
 
 def titles(results: Sequence[Result]) -> list[str]:

@@ -40,7 +40,7 @@ class Outcomes(Struct, frozen=True):
     median_ms_to_live: float | None
 
     @classmethod
-    def of(cls, videos: Sequence[Watched]) -> "Outcomes":
+    def of(cls, videos: Sequence[Watched]) -> Outcomes:
         told = [presentation for video in videos for presentation in video.presentations]
         counts = Counter(presentation.verdict for presentation in told)
         times = [p.duration_ms for p in told if p.verdict is Verdict.LIVE]

@@ -70,7 +70,7 @@ class Saliency:
 
         whole = evidence(crop)
         cells = np.zeros([min(_OCCLUSION_CELLS, side) for side in crop.shape])
-        rows, columns = map(np.array_split, map(np.arange, crop.shape), cells.shape)
+        rows, columns = map(np.array_split, map(np.arange, crop.shape), cells.shape, strict=True)
         for row, column in product(*map(range, cells.shape)):
             cell = np.ix_(rows[row], columns[column])
             covered = crop.copy()

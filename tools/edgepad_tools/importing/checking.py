@@ -91,7 +91,7 @@ def doubt(figures: Figures, data: Path | None) -> str | None:
 
 
 def _some(samples: Sequence[Sample], rng: np.random.Generator) -> list[Example]:
-    drawn = [samples[at] for at in rng.permutation(len(samples))[:FRAMES_A_CLASS]]
+    drawn = [samples[at] for at in rng.permutation(len(samples))[:FRAMES_A_CLASS].tolist()]
     return [as_taken(sample, eye) for sample, eye in load_eyes(drawn)]
 
 

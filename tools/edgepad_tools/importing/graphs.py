@@ -24,7 +24,7 @@ def read_graph(path: Path, size: Sequence[int] | None) -> tuple[Graph, Shape]:
         content = path.read_bytes()
         layout, shape = _describe(Runtime("tflite").open(content).input.shape, size)
         return Graph("tflite", content, layout), shape
-    except (EdgepadError, OSError):
+    except EdgepadError, OSError:
         raise
     except Exception as error:  # The runtimes share no error type.
         raise EdgepadError(f"cannot load {path} ({error}); export it again") from error

@@ -52,7 +52,9 @@ def quantize_classifier(
     graphs, changed, crops = [], {}, calibration.held_out
     for exact in floats:
         int8 = quantize(exact, spec.classifier.input, calibration.ranges, foreign)
-        differing = sum(map(ne, _verdicts(spec, exact, crops), _verdicts(spec, int8, crops)))
+        differing = sum(
+            map(ne, _verdicts(spec, exact, crops), _verdicts(spec, int8, crops), strict=True)
+        )
         if differing > MAX_DISAGREEMENT * len(crops):
             raise EdgepadError(
                 f"int8 {int8.backend} and float verdicts differ on {differing} of {len(crops)} "

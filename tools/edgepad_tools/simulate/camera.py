@@ -18,7 +18,7 @@ class Damage(NamedTuple):
     noise: float
 
     @classmethod
-    def of_focused(cls, canvas: Canvas) -> "Damage":
+    def of_focused(cls, canvas: Canvas) -> Damage:
         return cls(_PIXEL_BLUR * canvas.pixel_size / _BLUR_LIMIT, math.nan)
 
 

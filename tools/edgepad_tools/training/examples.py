@@ -46,7 +46,7 @@ class TrainingCrops(NamedTuple):
     # Blur and noise; NaN where unknown.
     views: NDArray[np.float32]
 
-    def at(self, chosen: NDArray[np.int64]) -> "TrainingCrops":
+    def at(self, chosen: NDArray[np.int64]) -> TrainingCrops:
         return TrainingCrops(self.crops[chosen], self.labels[chosen], self.views[chosen])
 
 
@@ -100,13 +100,13 @@ class ExampleMaker:
     def _chunk(self, seed: int, index: int) -> list[NDArray[np.generic]]:
         rng, rows = np.random.default_rng((seed, index)), []
         for _ in range(_CHUNK // _PHOTOGRAPHS):
-            kind = rng.choice(list(self._shares), p=list(self._shares.values()))
+            kind = str(rng.choice(list(self._shares), p=list(self._shares.values())))
             indices, balanced = {"real": self._real, "live": self._live}.get(kind, self._bare)
             sample, eye = self._eyes[indices[balanced.draw(rng)]]
             untouched = rng.random() < _UNTOUCHED_SHARE
             canvas = draw(eye, "live" if kind == "real" else kind, rng, self._reach, not untouched)
             if kind == "real":
-                kind = sample.attack if sample.attack in self._classes[1:] else "unknown"
+                kind = str(sample.attack) if sample.attack in self._classes[1:] else "unknown"
             for take in range(_PHOTOGRAPHS):
                 if untouched and take == 0:
                     pixels, damage = to_pixels(canvas.image), Damage.of_focused(canvas)

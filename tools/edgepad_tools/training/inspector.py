@@ -81,7 +81,7 @@ def wide_views(
     """And for each, the value of every field; NaN where it is unknown."""
     views = np.empty((count, 1, _SIDE, _SIDE), np.uint8)
     targets = np.empty((count, len(FIELD_UNITS)), np.float32)
-    for index, chosen in enumerate(rng.integers(len(scenes), size=count)):
+    for index, chosen in enumerate(rng.integers(len(scenes), size=count).tolist()):
         dice = rng.random()
         if dice < 0.04:
             pixels, known = background(scenes, (_SIDE, _SIDE), rng), {"presence": 0.0}

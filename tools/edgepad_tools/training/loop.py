@@ -15,15 +15,20 @@ from tqdm import tqdm
 
 from edgepad.errors import EdgepadError
 from edgepad.files import write_atomically
+from edgepad.workers import can_fork
 
 # The arrays of one step. Given the same step it must give the same batch, for resuming.
-Batches = Callable[[int], Sequence[NDArray[Any]]]
+Batches = Callable[[int], Sequence[NDArray[Any] | torch.Tensor]]
 # Called with the network and each array of the batch as a tensor.
 Loss = Callable[..., torch.Tensor]
 
 _CHECKPOINT_SECONDS = 60
 _AVERAGE_EVERY = 8
 _AVERAGED_SHARE = 0.1
+
+
+def training_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def one_cycle(progress: float) -> float:
@@ -53,7 +58,7 @@ def fit(
     It pauses at step `stop`, and ends if `is_finished` says so of the steps done. `averaged`, a
     twin of the network, follows its mean over late steps.
     """
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = training_device()
     network.to(device, memory_format=torch.channels_last).train()
     rates = [group.setdefault("initial_lr", group["lr"]) for group in optimizer.param_groups]
     parts = {"network": network, "optimizer": optimizer}
@@ -94,12 +99,18 @@ class _Steps(torch.utils.data.Dataset):
         self._batches = batches
 
     def __getitem__(self, step: int) -> list[torch.Tensor]:
-        return [torch.from_numpy(array) for array in self._batches(step)]
+        return [torch.as_tensor(array) for array in self._batches(step)]
 
 
 def prefetch(batches: Batches, steps: range, workers: int) -> Iterator[list[torch.Tensor]]:
+    """Workers are forked, so that they share the frames and need nothing pickled."""
+    workers *= can_fork(())
     yield from torch.utils.data.DataLoader(
-        _Steps(batches), batch_size=None, sampler=steps, num_workers=workers
+        _Steps(batches),
+        batch_size=None,
+        sampler=steps,
+        num_workers=workers,
+        multiprocessing_context="fork" if workers else None,
     )
 
 

@@ -52,7 +52,7 @@ def train(training: Training) -> Trained:
         return network.run()[0].ravel().copy()
 
     features, is_attack = training.share(0 if training.failures else 1).describe(describe)
-    probe = make_pipeline(StandardScaler(), LogisticRegression(C=0.005, max_iter=1000))
+    probe = make_pipeline(StandardScaler(), LogisticRegression(alpha=200, max_iter=1000))
     probe.fit(features, is_attack)
     return Trained(
         lambda eye: float(probe.predict_proba(describe(eye)[None])[0, 1]),

@@ -35,7 +35,7 @@ class _Labelled(NamedTuple):
     pixels: Grey
     is_attack: NDArray[np.bool_]
 
-    def where(self, keep: NDArray[np.bool_]) -> "_Labelled":
+    def where(self, keep: NDArray[np.bool_]) -> _Labelled:
         return _Labelled(self.pixels[keep], self.is_attack[keep])
 
     def draw(self, seed: int, turn: int) -> tuple[Grey, bool]:

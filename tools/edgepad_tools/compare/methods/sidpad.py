@@ -39,7 +39,7 @@ def train(training: Training) -> Trained:
     ]
 
     def bag(eye: EyeImage) -> Vector:
-        words = map(pairwise_distances_argmin, _regions(eye), codebooks)
+        words = map(pairwise_distances_argmin, _regions(eye), codebooks, strict=True)
         return np.sqrt(np.concatenate([histogram(region, _WORDS) for region in words]))
 
     svm = LinearSVC(random_state=training.seed).fit(*training.share(0.9).describe(bag))
