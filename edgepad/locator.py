@@ -16,6 +16,8 @@ from edgepad.scanner import Scanner, Window
 MAX_EYES = 16
 # A circle is true once a look at it moves it by less than this many radii.
 _SETTLED = 0.14
+# An iris of fewer pixels than this, in a thumbnail of the frame, must settle twice as closely.
+_ROUGH_RADIUS = 16
 _MAX_LOOKS = 6
 # An inspector has the last word, so the first look may pass on what it doubts.
 _WORTH_INSPECTING = 0.1
@@ -86,17 +88,25 @@ class Locator:
     def _confirm(self, pixels: Grey, eye: Location) -> Location | None:
         if not self._inspector:
             return self._look_closer(pixels, eye)
+        needed = _SETTLED / 2 if self._scanned_radius(pixels, eye) < _ROUGH_RADIUS else _SETTLED
+        # A later look may mend a circle, but must not lose an attack beside a living eye.
+        kept = None
         for _ in range(_MAX_LOOKS):
             guess, eye = eye.iris, self._inspector.inspect(pixels, eye.iris)
             if eye.presence < self._min_presence:
-                return None
-            if _is_near(eye.iris, guess, _SETTLED):
+                return kept
+            if _is_near(eye.iris, guess, needed):
                 return eye
-        return eye._replace(settled=False)
+            if _is_near(eye.iris, guess, _SETTLED):
+                kept = eye
+        return kept or eye._replace(settled=False)
+
+    def _scanned_radius(self, pixels: Grey, eye: Location) -> float:
+        (rows, columns), (height, width) = self._scanner.shape, pixels.shape
+        return eye.iris.r * min(rows / height, columns / width)
 
     def _look_closer(self, pixels: Grey, eye: Location) -> Location | None:
-        rows, columns = self._scanner.shape
-        if eye.iris.r >= _COARSE_RADIUS * max(pixels.shape[0] / rows, pixels.shape[1] / columns):
+        if self._scanned_radius(pixels, eye) >= _COARSE_RADIUS:
             return eye
         return next(filter(eye.overlaps, self._scan_around(pixels, eye.iris)), None)
 

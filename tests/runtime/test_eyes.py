@@ -12,7 +12,7 @@ from PIL import Image
 from edgepad import Detector
 from edgepad.backends import Runtime
 from edgepad.images import Picture, read_picture
-from edgepad.locator import MAX_EYES
+from edgepad.locator import MAX_EYES, Locator
 from edgepad.model import ModelFolder
 from edgepad.pipeline import Pipeline
 from edgepad.scanner import _windows
@@ -107,3 +107,34 @@ def test_what_may_be_no_eye_shuts_the_door_but_accuses_nobody(repo, drawn_eye, p
     pipeline = Pipeline(ModelFolder.open(), Runtime())
     judged = pipeline.judge(Picture(np.hstack([drawn_eye, lens])), search, 0.5, {})
     assert [eye.verdict for eye in judged] == ["live", verdict]
+
+
+@pytest.mark.parametrize(
+    ("radius", "looks", "expected"),
+    [
+        (110, [(0.1, 1)], 0.1),
+        (60, [(0.1, 1), (0.05, 1)], 0.15),
+        (60, [(0.1, 1), (0.05, 0)], 0.1),
+        (60, [(0.1, 1), (-0.1, 1)] * 3, 0),
+        (60, [(0.3, 1), (0.05, 0)], None),
+    ],
+    ids=["large", "small", "lost once found", "wavering", "never settled"],
+)
+def test_a_small_iris_is_looked_at_again_and_not_lost_by_it(drawn_eye, radius, looks, expected):
+    """Each look moves the circle by so many radii, and gives that presence."""
+    locator, script = Locator.open(ModelFolder.open(), Runtime()), iter(looks)
+    eye = locator.locate(drawn_eye)
+    eye = eye._replace(iris=eye.iris._replace(r=radius))
+
+    def inspect(_, guess):
+        step, presence = next(script)
+        return eye._replace(iris=guess._replace(x=guess.x + step * radius), presence=presence)
+
+    locator._inspector.inspect = inspect
+    found = locator.follow(drawn_eye, [eye])
+    assert next(script, None) is None
+    if expected is None:
+        assert found is None
+    else:
+        assert found[0].settled
+        assert (found[0].iris.x - eye.iris.x) / radius == pytest.approx(expected, abs=1e-6)

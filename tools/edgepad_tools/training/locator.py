@@ -22,9 +22,10 @@ from edgepad_tools.training.networks import LOCATOR_INPUT, LOCATOR_STRIDE, Locat
 from edgepad_tools.training.scenes import Scene
 from edgepad_tools.training.viewpoints import any_grey, relight, view_of
 
-# The smallest iris that it is trusted to find, in thumbnail pixels. It learns some smaller.
-MIN_SCANNED_RADIUS = 4.2
-_RADII = 0.75 * MIN_SCANNED_RADIUS, 52.0
+# The smallest iris that it is trusted to find, in thumbnail pixels. It learns smaller ones, but
+# trusted at 4.2 it missed three times as many small eyes of `val` in a large frame.
+MIN_SCANNED_RADIUS = 5.0
+_RADII = 3.15, 52.0
 _BATCH = 48
 _CLUTTER_SHARE = 0.35
 # Of x, y, log r, the same for the pupil, and the two lids. The inspector refines them all.
