@@ -12,7 +12,8 @@ import torch
 from edgepad_tools.bench import Figure
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate.drawn import draw_eye
-from edgepad_tools.training.classifier import BATCH, train_classifier
+from edgepad_tools.training.batches import BATCH, Stock
+from edgepad_tools.training.classifier import Schedule, train_classifier
 from edgepad_tools.training.examples import CLASSES, ExampleMaker
 from edgepad_tools.training.networks import (
     CLASSIFIER_CROP,
@@ -35,7 +36,8 @@ def measure(quick: bool) -> Iterator[Figure]:
         examples = maker.make(steps * BATCH // SIGHTS, seed=0)
         simulated = process_time()
         with tempfile.TemporaryDirectory() as work:
-            train_classifier(network, CLASSIFIER_INPUT, examples, steps, 1e-3, 0, Path(work))
+            stock, schedule = Stock.of(examples), Schedule(steps, 1e-3, 0)
+            train_classifier(network, CLASSIFIER_INPUT, stock, schedule, Path(work))
         simulating, training = simulated - start, process_time() - simulated
         count = len(examples.labels)
         yield Figure(f"simulating {count:,} examples, each", 1e3 * simulating / count, "ms", "flat")

@@ -25,6 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="ImageNet weights (the default), none, or a model folder to fine-tune",
     )
     parser.add_argument("--architecture", help="a timm network, in place of edgepad's MobileNet")
+    parser.add_argument(
+        "--prune",
+        action="store_true",
+        help="make the starting model's MobileNet faster",
+    )
     parser.add_argument("--attacks", choices=("real", "simulated", "both"), default="both")
     parser.add_argument(
         "--steps", type=options.count, default=6000, help="of 32 crops each (%(default)s)"
@@ -95,6 +100,7 @@ def run(args: argparse.Namespace) -> int:
         tuple(args.video),
         args.rate,
         args.terms,
+        prune=args.prune,
     )
     if args.contact_sheet and (
         args.contact_sheet.exists() or not args.contact_sheet.parent.is_dir()

@@ -35,7 +35,13 @@ from edgepad_tools.training.finders import fit_finders, fit_labeller
 from edgepad_tools.training.footage import Footage, spaced_frames
 from edgepad_tools.training.gates import LOOSEST, fit_gates
 from edgepad_tools.training.int8 import int8_classifier, int8_finder, int8_transformer
-from edgepad_tools.training.networks import INSPECTOR_INPUT, LOCATOR_INPUT, Trained
+from edgepad_tools.training.networks import (
+    INSPECTOR_INPUT,
+    IRIS_MOBILENET,
+    LOCATOR_INPUT,
+    PRUNED_MOBILENET,
+    Trained,
+)
 from edgepad_tools.training.opinion import OPINION_CROP, OPINION_INPUT, OpinionNetwork
 from edgepad_tools.training.recipe import TrainingRecipe
 
@@ -64,7 +70,7 @@ def build_model(
     }
     if recipe.opinion_steps:
         tasks["opinion"] = partial(stages.fit_opinion, recipe=recipe, work=work)
-    elif isinstance(recipe.start, Path) and base.spec.opinion:
+    elif isinstance(recipe.start, Path) and base.spec.opinion and not recipe.prune:
         tasks["opinion's head"] = partial(stages.refit_opinion, recipe=recipe)
     if recipe.locator_steps:
         labeller = fit_labeller(footage, recipe, work)
@@ -93,7 +99,7 @@ def build_model(
         graphs["opinion"] = int8_transformer(opinion.network, OPINION_INPUT, backends)
     with new_folder(out) as draft:
         write_model(draft, spec, base, weights=float_weights(body), **graphs)
-        if opinion:
+        if opinion or (recipe.prune and spec.opinion):
             write_spec(draft, balanced(ModelFolder.open(draft), Runtime(backends[0]), cases))
         if not isinstance(recipe.start, Path):
             model = ModelFolder.open(draft)
@@ -106,11 +112,27 @@ def build_model(
 
 def _check_sources(recipe: TrainingRecipe) -> None:
     """A wrong name or no network connection should fail now, not an hour from now."""
+    if recipe.prune:
+        _check_prunable(recipe)
     stages.starting_network(recipe)
     if recipe.opinion_steps:
         OpinionNetwork()
     for video in recipe.videos:
         next(spaced_frames(video), None)
+
+
+def _check_prunable(recipe: TrainingRecipe) -> None:
+    spec = recipe.base.spec
+    is_whole = spec.provenance and spec.provenance.architecture == IRIS_MOBILENET
+    if not (isinstance(recipe.start, Path) and is_whole):
+        raise EdgepadError(
+            f"only a trained {IRIS_MOBILENET} can be pruned, and only once; "
+            "train one without --prune, and give its folder as --start"
+        )
+    if new := [kind for kind in recipe.classes if kind not in spec.classes]:
+        raise EdgepadError(
+            f"the starting model cannot teach {new[0]!r}; fine-tune it first, without --prune"
+        )
 
 
 def _run(
@@ -128,7 +150,8 @@ def _describe(recipe: TrainingRecipe, trained: Mapping[str, Any]) -> ModelSpec:
     base, is_tuned = recipe.base.spec, isinstance(recipe.start, Path)
     gates = base.gates if is_tuned else LOOSEST
     scanned = (LOOSEST if recipe.locator_steps else base.gates).min_scanned_radius
-    inherited = base.provenance if is_tuned else None
+    inherited = base.opinion if is_tuned else None
+    architecture = (base.provenance if is_tuned and base.provenance else recipe).architecture
     return ModelSpec(
         format=FORMAT_VERSION,
         name=recipe.name,
@@ -141,14 +164,15 @@ def _describe(recipe: TrainingRecipe, trained: Mapping[str, Any]) -> ModelSpec:
         inspector=NetworkSpec(INSPECTOR_INPUT, {}) if recipe.locator_steps else base.inspector,
         classifier=NetworkSpec(recipe.view[0], {}),
         head=trained["classifier"].head,
-        opinion=_opinion(base.opinion, trained.get("opinion"), trained.get("opinion's head")),
-        provenance=Provenance(inherited.architecture if inherited else recipe.architecture),
+        opinion=_opinion(inherited, trained.get("opinion"), trained.get("opinion's head")),
+        provenance=Provenance(PRUNED_MOBILENET if recipe.prune else architecture),
     )
 
 
 def _with_lineage(spec: ModelSpec, recipe: TrainingRecipe, samples: Sequence[Sample]) -> ModelSpec:
     is_tuned = isinstance(recipe.start, Path)
-    parts = ["fine-tuned the classifier" if is_tuned else f"a classifier from {recipe.start}"]
+    change = "pruned" if recipe.prune else "fine-tuned"
+    parts = [f"{change} the classifier" if is_tuned else f"a classifier from {recipe.start}"]
     parts += ["a locator and an inspector from scratch"] * bool(recipe.locator_steps)
     parts += ["a second opinion from DINOv2"] * bool(recipe.opinion_steps)
     sensors = ", ".join(sorted({sample.sensor or "an unnamed camera" for sample in samples}))
@@ -164,4 +188,4 @@ def _opinion(old: Opinion | None, new: Trained | None, head: Head | None) -> Opi
     if new and new.head:
         network = NetworkSpec(OPINION_INPUT, {})
         return Opinion(network, OPINION_CROP, new.head, _OPINION_FROM_SCORE, _OPINION_FROM_ODDNESS)
-    return replace(old, head=head) if old and head else None
+    return replace(old, head=head) if old and head else old

@@ -29,10 +29,12 @@ def make_card(
         wrong[simulated, kind != "live", kind].append(is_live != (kind == "live"))
     frames = Counter((sample.sensor or "unnamed", sample.is_live) for sample in training)
     start = recipe.base.identity if isinstance(recipe.start, Path) else recipe.start
+    how = "pruned" if recipe.prune else "started"
     locator = f"trained for {recipe.locator_steps:,} steps"
     locator = locator if recipe.locator_steps else f"from {_code(recipe.base.identity)}"
     kept = isinstance(recipe.start, Path) and recipe.base.spec.opinion
-    opinion = "the starting model's, with its head refitted" if kept else "none"
+    change = "balanced again" if recipe.prune else "with its head refitted"
+    opinion = f"the starting model's, {change}" if kept else "none"
     if recipe.opinion_steps:
         opinion = f"started from DINOv2 (Apache-2.0), {recipe.opinion_steps:,} steps"
     lines = [
@@ -41,7 +43,7 @@ def make_card(
         f"Made by `edgepad train` {__version__} with seed {recipe.seed}. The weights are bound",
         "by the terms of the training frames, and of any model that they started from.",
         "",
-        f"- Classifier: started from {_code(start)}, {recipe.steps:,} steps.",
+        f"- Classifier: {how} from {_code(start)}, {recipe.steps:,} steps.",
         f"- Locator and inspector: {locator}.",
         f"- Second opinion: {opinion}.",
         f"- Videos of living people: {len(recipe.videos)}.",

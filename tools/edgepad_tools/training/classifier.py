@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,82 +15,70 @@ from torch.nn import functional
 from edgepad.files import write_atomically
 from edgepad.model import Head, Input, Linear
 from edgepad_tools.packaging.convert import WEIGHT_LEVELS
-from edgepad_tools.packaging.tensors import to_tensor
-from edgepad_tools.training.examples import TrainingCrops
-from edgepad_tools.training.loop import fast_precision, fit, one_cycle
+from edgepad_tools.training.batches import BATCH, Stock, read_all, scaled, shifted, turned
+from edgepad_tools.training.loop import fit, one_cycle
 from edgepad_tools.training.networks import HeadedClassifier
 
-BATCH = 32
 _SMOOTHING = 0.005
-_SHIFT = 2  # pixels
 # The share of steps after which the examples that it still gets wrong are drawn more often.
 _MINING_AT = 0.55
 _HARD_ERROR, _EXTRA_DRAWS = 0.25, 2
 
 
+class Schedule(NamedTuple):
+    steps: int
+    rate: float
+    seed: int
+    batch: int = BATCH
+
+
 def train_classifier(
     network: HeadedClassifier,
     spec: Input,
-    examples: TrainingCrops,
-    steps: int,
-    rate: float,
-    seed: int,
+    stock: Stock,
+    schedule: Schedule,
     work: Path,
+    hints: torch.Tensor | None = None,
 ) -> HeadedClassifier:
-    """Returns the network's mean over its late steps, with its weights on the int8 grid."""
+    """Returns the network's mean over its late steps, with its weights on the int8 grid.
+
+    A `Student` also needs `hints`: what its teacher made of each example.
+    """
+    steps, rate, seed, size = schedule
+    columns = [*stock] if hints is None else [*stock, hints]
+
+    def draw(pool: NDArray[np.int64], step: int) -> list[torch.Tensor]:
+        rng = np.random.default_rng((seed, step))
+        chosen = torch.from_numpy(rng.choice(pool, size)).to(stock.crops.device)
+        crops, *wanted = (column[chosen] for column in columns)
+        return [scaled(turned(shifted(crops, rng)), spec), *wanted]
+
     optimizer = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
-    averaged, pool = deepcopy(network), np.arange(len(examples.labels))
+    averaged, pool = deepcopy(network), np.arange(len(stock.labels))
     run = partial(fit, loss=_loss, optimizer=optimizer, steps=steps, schedule=one_cycle)
     run = partial(run, network, averaged=averaged, checkpoint=work / "classifier.pt")
     mined = work / "classifier-pool.npy"
     if not mined.exists():
-        run(partial(draw_batch, examples, pool, spec, seed), stop=int(_MINING_AT * steps))
+        run(partial(draw, pool), stop=int(_MINING_AT * steps))
         content = io.BytesIO()
-        np.save(content, pool.repeat(1 + _extra_draws(network, spec, examples)))
+        np.save(content, pool.repeat(1 + _extra_draws(network, spec, stock)))
         write_atomically(mined, content.getvalue())
-    batch = partial(draw_batch, examples, np.load(mined), spec, seed)
+    batch = partial(draw, np.load(mined))
     run(batch, name="classifier")
-    averaged.cpu()
     _round_weights(averaged.body, (batch(steps + step)[0] for step in range(min(steps, 150))))
-    return averaged.eval()
+    return averaged.cpu().eval()
 
 
-def draw_batch(
-    examples: TrainingCrops, pool: NDArray[np.int64], spec: Input, seed: int, step: int
-) -> list[NDArray[Any]]:
-    """Each sight of a crop is shifted anew, so that the score depends less on the circle."""
-    rng = np.random.default_rng((seed, step))
-    drawn = examples.at(rng.choice(pool, BATCH))
-    padded = np.pad(drawn.crops, ((0, 0), (_SHIFT, _SHIFT), (_SHIFT, _SHIFT)), "edge")
-    corners = rng.integers(2 * _SHIFT + 1, size=(BATCH, 2))
-    for crop, wider, (top, left) in zip(drawn.crops, padded, corners, strict=True):
-        crop[:] = wider[top : top + spec.height, left : left + spec.width]
-    return batch_of(drawn, spec)
-
-
-def batch_of(drawn: TrainingCrops, spec: Input) -> list[NDArray[Any]]:
-    """Half are mirrored, and a few are as a camera on its head or its side would see them."""
-    crops = drawn.crops  # `at` made them a copy, so they are turned in place.
-    crops[::2] = crops[::2, :, ::-1]
-    crops[:3] = crops[:3, ::-1]
-    if spec.width == spec.height:
-        crops[2:4] = crops[2:4].transpose(0, 2, 1)
-    return [to_tensor(list(crops), spec), drawn.labels, drawn.views]
-
-
-def _extra_draws(network: HeadedClassifier, spec: Input, examples: TrainingCrops) -> NDArray[Any]:
+def _extra_draws(network: HeadedClassifier, spec: Input, stock: Stock) -> NDArray[Any]:
     """Frames that the gates would stop are left alone: nothing can be learnt from their errors."""
-    with torch.no_grad(), fast_precision("cpu"):
-        network.to(memory_format=torch.channels_last)
-        starts = range(0, len(examples.crops), BATCH)
-        batches = (to_tensor(list(examples.crops[at : at + BATCH]), spec) for at in starts)
-        logits = torch.cat([network.classes(network.body(torch.from_numpy(b))) for b in batches])
-    errors = abs(_attack_logit(logits.float()).sigmoid().numpy() - (examples.labels > 0))
-    return _EXTRA_DRAWS * (errors > _HARD_ERROR) * ~(examples.views > 1).any(1)
+    network.to(stock.crops.device, memory_format=torch.channels_last)
+    logits = read_all(lambda crops: network.classes(network.body(crops)), stock.crops, spec)
+    errors = abs(_attack_logit(logits).sigmoid() - (stock.labels > 0).float())
+    return (_EXTRA_DRAWS * (errors > _HARD_ERROR) * ~(stock.views > 1).any(1)).cpu().numpy()
 
 
 @torch.no_grad()
-def _round_weights(body: torch.nn.Module, batches: Iterable[NDArray[np.float32]]) -> None:
+def _round_weights(body: torch.nn.Module, batches: Iterable[torch.Tensor]) -> None:
     """Move the weights on to the int8 grid now, while the batch norms can still absorb the shift.
 
     Left to the export, rounding biases the log-odds of attack by about a quarter.
@@ -103,12 +91,16 @@ def _round_weights(body: torch.nn.Module, batches: Iterable[NDArray[np.float32]]
             layer.momentum = 0.03
     body.train()
     for crops in batches:
-        body(torch.from_numpy(crops))
+        body(crops)
     body.eval()
 
 
 def _loss(
-    network: HeadedClassifier, crops: torch.Tensor, labels: torch.Tensor, views: torch.Tensor
+    network: HeadedClassifier,
+    crops: torch.Tensor,
+    labels: torch.Tensor,
+    views: torch.Tensor,
+    hints: torch.Tensor | None = None,
 ) -> torch.Tensor:
     features = network.body(crops.contiguous(memory_format=torch.channels_last))
     # Only the neighbourhood of each gate matters.
@@ -117,7 +109,9 @@ def _loss(
         network.view(features).float(), wanted.nan_to_num(), reduction="none", beta=0.15
     )
     view_loss = (errors * wanted.isfinite()).sum(1).mean()
-    return verdict_loss(network.classes(features).float(), labels) + 0.6 * view_loss
+    logits = network.classes(features).float()
+    loss = verdict_loss(logits, labels) + 0.6 * view_loss
+    return loss if hints is None else loss + network.unlikeness(features, logits, hints)
 
 
 def verdict_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:

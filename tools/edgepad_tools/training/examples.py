@@ -46,9 +46,6 @@ class TrainingCrops(NamedTuple):
     # Blur and noise; NaN where unknown.
     views: NDArray[np.float32]
 
-    def at(self, chosen: NDArray[np.int64]) -> TrainingCrops:
-        return TrainingCrops(self.crops[chosen], self.labels[chosen], self.views[chosen])
-
 
 class ExampleMaker:
     """Kinds in `simulated` are drawn on the live eyes; real attacks are used as they are."""

@@ -1,5 +1,7 @@
 """The locator, the inspector and the classifier, in torch."""
 
+from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import timm
@@ -16,6 +18,7 @@ from edgepad.scanner import CELL_FIELDS
 from edgepad_tools.packaging.tensors import input_shape
 
 IRIS_MOBILENET = "edgepad-mobilenetv4"
+PRUNED_MOBILENET = "edgepad-mobilenetv4-pruned"
 # All three take pixels as they are: the batch norm after the first convolution scales them.
 LOCATOR_INPUT = Input(128, 96, (0.0,), (1.0,))
 INSPECTOR_INPUT = Input(80, 80, (0.0,), (1.0,))
@@ -28,6 +31,8 @@ _IMAGENET_MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 _FEATURES = 128
 # Of 32. Many of the others only tell colours apart.
 _STEM_FILTERS = 16
+# Of 96 and of 192.
+_PRUNED_FILTERS, _PRUNED_EXPANSION = 64, 128
 
 
 class Trained(NamedTuple):
@@ -99,7 +104,7 @@ class IrisMobileNet(nn.Module):
     def __init__(self, pretrained: bool, stem_filters: int = _STEM_FILTERS) -> None:
         super().__init__()
         whole = timm.create_model(_IMAGENET_MOBILENET, pretrained=pretrained, in_chans=1)
-        _prune(whole.conv_stem, whole.bn1, whole.blocks[0][0].conv, stem_filters)
+        _prune([(whole.conv_stem, whole.bn1)], whole.blocks[0][0].conv, stem_filters)
         self.stem = nn.Sequential(whole.conv_stem, whole.bn1)
         self.blocks = nn.Sequential(*whole.blocks[:2], *whole.blocks[2][:3])
         self.features = _convolution(96, _FEATURES, 1)
@@ -109,17 +114,37 @@ class IrisMobileNet(nn.Module):
         return nn.functional.adaptive_avg_pool2d(maps, 1).flatten(1)
 
 
+def pruned(whole: IrisMobileNet) -> IrisMobileNet:
+    """A copy with less to compute, which must learn again: its first layer is new."""
+    network = deepcopy(whole)
+    first, second, *bottlenecks = network.blocks
+    # One convolution sees the same pixels as the first two, which take a third of the time.
+    network.stem, first[0] = _convolution(1, 32, 7, 4), nn.Identity()
+    _prune([(second[0].conv, second[0].bn1)], second[1].conv, _PRUNED_FILTERS)
+    for block in bottlenecks:
+        inner = [(layer.conv, layer.bn) for layer in (block.pw_exp, block.dw_mid)]
+        _prune(inner, block.pw_proj.conv, _PRUNED_EXPANSION)
+    return network
+
+
 @torch.no_grad()
-def _prune(layer: Any, norm: Any, reader: Any, count: int) -> None:
-    """Keep the filters of `layer` that move the output of `reader` the most."""
+def _prune(layers: Sequence[tuple[Any, Any]], reader: Any, count: int) -> None:
+    """Keep the channels that move the output of `reader` the most.
+
+    `layers` are convolutions with their norms; any after the first are depthwise.
+    """
+    layer, norm = layers[-1]
     gain = norm.weight.abs() / (norm.running_var + norm.eps).sqrt()
     strength = layer.weight.flatten(1).norm(dim=1) * gain
     strength *= reader.weight.transpose(0, 1).flatten(1).norm(dim=1)
     kept = strength.topk(count).indices.sort().values
-    for values in (layer.weight, norm.weight, norm.bias, norm.running_mean, norm.running_var):
-        values.data = values.data[kept]
-    reader.weight.data = reader.weight.data[:, kept]
-    layer.out_channels = norm.num_features = reader.in_channels = count
+    for layer, norm in layers:
+        for values in (layer.weight, norm.weight, norm.bias, norm.running_mean, norm.running_var):
+            values.data = values.data[kept]
+        layer.out_channels = norm.num_features = count
+        if layer.groups > 1:
+            layer.in_channels = layer.groups = count
+    reader.weight.data, reader.in_channels = reader.weight.data[:, kept], count
 
 
 class HeadedClassifier(nn.Module):
@@ -162,10 +187,11 @@ def load_classifier(folder: ModelFolder) -> Any:
         )
     architecture, outputs = spec.provenance.architecture, 0 if spec.head else len(spec.classes)
     weights = load_file(folder.path / spec.provenance.weights)
-    network = (
-        IrisMobileNet(False, len(weights["stem.0.weight"]))
-        if architecture == IRIS_MOBILENET
-        else create_network(architecture, spec.classifier.input, outputs)
-    )
+    if architecture == IRIS_MOBILENET:
+        network = IrisMobileNet(False, len(weights["stem.0.weight"]))
+    elif architecture == PRUNED_MOBILENET:
+        network = pruned(IrisMobileNet(False))
+    else:
+        network = create_network(architecture, spec.classifier.input, outputs)
     network.load_state_dict(weights)
     return network.eval()

@@ -38,6 +38,8 @@ class TrainingRecipe:
     terms: str = "those of the training frames"
     # Kinds of real attack that edgepad has no name for. Each becomes a class.
     own_kinds: tuple[str, ...] = ()
+    # Whether the classifier is a pruned copy of the starting model's, which teaches it.
+    prune: bool = False
 
     @property
     def classes(self) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """The stages that train the classifier and the second opinion. Each can run beside the other."""
 
-import os
 from pathlib import Path
 
 import cv2
@@ -11,9 +10,11 @@ from edgepad.backends import Runtime
 from edgepad.classifier import Classifier
 from edgepad.model import Crop, Head, Input
 from edgepad.network import open_network
+from edgepad.workers import usable_cores
 from edgepad_tools.packaging.quantize import CALIBRATION_FRAMES
 from edgepad_tools.refit import refit
-from edgepad_tools.training.classifier import BATCH, load_head, make_head, train_classifier
+from edgepad_tools.training.batches import BATCH, Stock
+from edgepad_tools.training.classifier import Schedule, load_head, make_head, train_classifier
 from edgepad_tools.training.examples import CLASSES, ExampleMaker, TrainingCrops
 from edgepad_tools.training.footage import Footage
 from edgepad_tools.training.networks import (
@@ -22,8 +23,9 @@ from edgepad_tools.training.networks import (
     create_network,
     load_classifier,
 )
-from edgepad_tools.training.opinion import OPINION_CROP, OPINION_INPUT, train_opinion
+from edgepad_tools.training.opinion import OPINION_CROP, OPINION_INPUT, OPINION_RATE, train_opinion
 from edgepad_tools.training.recipe import TrainingRecipe
+from edgepad_tools.training.student import Student, hints_of
 
 _LEARNING_RATE = 2e-3
 _FINE_TUNING_RATE = 3e-4
@@ -50,18 +52,15 @@ def starting_network(recipe: TrainingRecipe) -> HeadedClassifier:
 
 
 def fit_classifier(footage: Footage, recipe: TrainingRecipe, work: Path) -> Trained:
-    spec, crop = recipe.view
-    examples = _examples(footage, recipe, spec, crop, recipe.steps * BATCH // SIGHTS, 0)
-    rate = _FINE_TUNING_RATE if isinstance(recipe.start, Path) else _LEARNING_RATE
-    network = train_classifier(
-        starting_network(recipe),
-        spec,
-        examples,
-        recipe.steps,
-        recipe.rate or rate,
-        recipe.seed,
-        work,
-    )
+    (spec, crop), count = recipe.view, recipe.steps * BATCH // SIGHTS
+    examples = _examples(footage, recipe, spec, crop, count, 2 if recipe.prune else 0)
+    network, stock, hints = starting_network(recipe), Stock.of(examples), None
+    if recipe.prune:
+        network, hints = Student(network, spec), hints_of(network, stock.crops, spec)
+    is_tuned = isinstance(recipe.start, Path) and not recipe.prune
+    rate = recipe.rate or (_FINE_TUNING_RATE if is_tuned else _LEARNING_RATE)
+    schedule = Schedule(recipe.steps, rate, recipe.seed)
+    network = train_classifier(network, spec, stock, schedule, work, hints)
     head = make_head(network, examples.labels, with_view=True)
     return Trained(network.body, list(examples.crops[:CALIBRATION_FRAMES].copy()), head)
 
@@ -69,7 +68,8 @@ def fit_classifier(footage: Footage, recipe: TrainingRecipe, work: Path) -> Trai
 def fit_opinion(footage: Footage, recipe: TrainingRecipe, work: Path) -> Trained:
     steps = recipe.opinion_steps
     examples = _examples(footage, recipe, OPINION_INPUT, OPINION_CROP, steps * BATCH, 1)
-    network = train_opinion(examples, len(recipe.classes), steps, recipe.seed, work)
+    schedule = Schedule(steps, OPINION_RATE, recipe.seed)
+    network = train_opinion(Stock.of(examples), len(recipe.classes), schedule, work)
     return Trained(network.body, [], make_head(network, examples.labels, with_view=False))
 
 
@@ -100,6 +100,6 @@ def _examples(
     """Each `stream` draws other examples, so that two networks err on different frames."""
     count = min(max(count, 256), _MAX_EXAMPLE_BYTES // (spec.width * spec.height))
     cv2.setNumThreads(1)  # OpenCV's thread pool does not survive a fork.
-    workers = min(os.cpu_count() or 1, torch.get_num_threads(), count // 2000)
+    workers = min(usable_cores(), torch.get_num_threads(), count // 2000)
     maker = ExampleMaker(footage.read()[0], recipe.simulated, spec, crop, recipe.classes)
     return maker.make(count, 2 * recipe.seed + stream, workers if workers > 1 else 0)
