@@ -46,11 +46,11 @@ def shifted(crops: torch.Tensor, rng: Generator) -> torch.Tensor:
 
 def turned(crops: torch.Tensor) -> torch.Tensor:
     """Half are mirrored, and a few are as a camera on its head or its side would see them."""
-    crops, few = crops.clone(), len(crops) // BATCH
+    crops = crops.clone()
     crops[::2] = crops[::2].flip(2)
-    crops[: 3 * few] = crops[: 3 * few].flip(1)
+    crops[:3] = crops[:3].flip(1)
     if crops.shape[1] == crops.shape[2]:
-        crops[2 * few : 4 * few] = crops[2 * few : 4 * few].transpose(1, 2).clone()
+        crops[2:4] = crops[2:4].transpose(1, 2).clone()
     return crops
 
 

@@ -29,7 +29,6 @@ class Schedule(NamedTuple):
     steps: int
     rate: float
     seed: int
-    batch: int = BATCH
 
 
 def train_classifier(
@@ -44,12 +43,12 @@ def train_classifier(
 
     A `Student` also needs `hints`: what its teacher made of each example.
     """
-    steps, rate, seed, size = schedule
+    steps, rate, seed = schedule
     columns = [*stock] if hints is None else [*stock, hints]
 
     def draw(pool: NDArray[np.int64], step: int) -> list[torch.Tensor]:
         rng = np.random.default_rng((seed, step))
-        chosen = torch.from_numpy(rng.choice(pool, size)).to(stock.crops.device)
+        chosen = torch.from_numpy(rng.choice(pool, BATCH)).to(stock.crops.device)
         crops, *wanted = (column[chosen] for column in columns)
         return [scaled(turned(shifted(crops, rng)), spec), *wanted]
 

@@ -11,8 +11,8 @@ from torch import nn
 
 from edgepad.errors import ModelError
 from edgepad.model import Crop, Input
-from edgepad_tools.training.batches import Stock, scaled, turned
-from edgepad_tools.training.classifier import Schedule, verdict_loss
+from edgepad_tools.training.batches import BATCH, Stock, scaled, turned
+from edgepad_tools.training.classifier import verdict_loss
 from edgepad_tools.training.loop import fit, one_cycle
 from edgepad_tools.training.networks import HeadedClassifier
 
@@ -30,25 +30,25 @@ _GRID, _RIM = 10, 2
 _RIM_TOKENS_IN_TRAINING = 27
 _PRUNING_CROPS = 256
 # Any faster, and it forgets the living eyes of cameras that it is not shown.
-OPINION_RATE = 1.5e-5
-_HEAD_RATE = 1e-3
+_BODY_RATE, _HEAD_RATE = 1.5e-5, 1e-3
 
 
-def train_opinion(stock: Stock, classes: int, schedule: Schedule, work: Path) -> HeadedClassifier:
-    steps, rate, seed, size = schedule
+def train_opinion(
+    stock: Stock, classes: int, steps: int, seed: int, work: Path
+) -> HeadedClassifier:
     torch.manual_seed(seed)
     body = OpinionNetwork()
     body.to(stock.crops.device).prune(scaled(stock.crops[:_PRUNING_CROPS], OPINION_INPUT))
     network = HeadedClassifier(body.cpu(), OPINION_INPUT, classes)
     learnt = [*body.patches.parameters(), *body.blocks.parameters(), body.places, body.register]
     new = [*body.features.parameters(), *network.classes.parameters()]
-    groups = [{"params": learnt, "lr": rate}, {"params": new, "lr": _HEAD_RATE}]
+    groups = [{"params": learnt, "lr": _BODY_RATE}, {"params": new, "lr": _HEAD_RATE}]
     order = np.random.default_rng(seed).permutation(len(stock.labels))
     averaged = deepcopy(network)
 
     def batch(step: int) -> list[Any]:
         torch.manual_seed(seed + step)  # For the tokens that are dropped.
-        chosen = order.take(range(step * size, (step + 1) * size), mode="wrap")
+        chosen = order.take(range(step * BATCH, (step + 1) * BATCH), mode="wrap")
         return [scaled(turned(stock.crops[chosen]), OPINION_INPUT), stock.labels[chosen]]
 
     fit(

@@ -23,7 +23,7 @@ from edgepad_tools.training.networks import (
     create_network,
     load_classifier,
 )
-from edgepad_tools.training.opinion import OPINION_CROP, OPINION_INPUT, OPINION_RATE, train_opinion
+from edgepad_tools.training.opinion import OPINION_CROP, OPINION_INPUT, train_opinion
 from edgepad_tools.training.recipe import TrainingRecipe
 from edgepad_tools.training.student import Student, hints_of
 
@@ -68,8 +68,7 @@ def fit_classifier(footage: Footage, recipe: TrainingRecipe, work: Path) -> Trai
 def fit_opinion(footage: Footage, recipe: TrainingRecipe, work: Path) -> Trained:
     steps = recipe.opinion_steps
     examples = _examples(footage, recipe, OPINION_INPUT, OPINION_CROP, steps * BATCH, 1)
-    schedule = Schedule(steps, OPINION_RATE, recipe.seed)
-    network = train_opinion(Stock.of(examples), len(recipe.classes), schedule, work)
+    network = train_opinion(Stock.of(examples), len(recipe.classes), steps, recipe.seed, work)
     return Trained(network.body, [], make_head(network, examples.labels, with_view=False))
 
 
