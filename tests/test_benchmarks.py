@@ -59,7 +59,7 @@ def test_evaluate_accounts_for_its_time_and_memory():
 
 def test_replay_stays_within_its_memory_and_above_its_floor():
     figures = quick(replay)
-    assert len(figures) == 8
+    assert len(figures) == 12
     assert all(figure["value"] > 0 for figure in figures)
     assert all(30 < megabytes < 150 for megabytes in values(figures, "memory"))
     assert 20 < values(figures, "first decision$")[0] < 20_000

@@ -6,8 +6,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
@@ -17,19 +18,30 @@ from edgepad import Detector, EdgepadError
 from edgepad.images import Grey
 from edgepad.model import BUNDLED
 from edgepad_tools.bench import Figure
+from edgepad_tools.bench.speed import drifting
 from edgepad_tools.simulate.drawn import draw_eye
+
+# Python source, then its arguments.
+type Script = Sequence[object]
 
 _CORES = 2
 
-# Decoding and inference alone, with every file already in memory. Prints its seconds.
-_BARE_WORK = """
-import sys, time, pathlib, cv2, edgepad
+# The floors: OpenCV's decoding and inference alone. Each prints its seconds, start-up left out.
+_BARE_FILES = """
+import sys, time, cv2, edgepad
 cv2.setNumThreads(1)
-check, content = edgepad.Detector().check, pathlib.Path(sys.argv[1]).read_bytes()
-check(content)
-start = time.perf_counter()
+check, start = edgepad.Detector().check, time.perf_counter()
 for _ in range(int(sys.argv[2])):
-    check(content)
+    check(cv2.imread(sys.argv[1], cv2.IMREAD_GRAYSCALE))
+print(time.perf_counter() - start)
+"""
+_BARE_VIDEO = """
+import sys, time, cv2, edgepad
+cv2.setNumThreads(1)
+check, start = edgepad.Detector().stream(keep_pixels=False).check, time.perf_counter()
+video = cv2.VideoCapture(sys.argv[1])
+while (frame := video.read()[1]) is not None:
+    check(cv2.extractChannel(frame, 1))
 print(time.perf_counter() - start)
 """
 _BARE_START = """
@@ -53,21 +65,29 @@ def measure(quick: bool) -> Iterator[Figure]:
     count, rounds = (100, 1) if quick else (10_000, 3)
     pixels = sample_frame()
     with tempfile.TemporaryDirectory() as name:
-        for suffix in (".png", ".jpg"):
-            original = Path(name, f"frame{suffix}")
+        video = _film(Path(name, "frames.mp4"), pixels, count)
+        yield from _against_floor("MP4 frames", video, count, [[_BARE_VIDEO, video]], rounds)
+        for suffix in ("bmp", "png", "jpeg"):
+            original = Path(name, f"frame.{suffix}")
             cv2.imwrite(str(original), pixels)
             many, few = _copies(original, count), _copies(original, count // 10)
-            runs = [(_bare_work(original, count), _seconds(many)) for _ in range(rounds)]
-            seconds = statistics.median(run[1] for run in runs)
-            ratio = statistics.median(run[1] / run[0] for run in runs)
-            work = f"capture --replay, {count:,} {suffix[1:].upper()} files, {_CORES} cores"
-            yield Figure(work, count / seconds, "frames/s")
-            yield Figure(f"{work}, over decoding and inference alone", ratio, "x", "1.2 or less")
+            floor = [[_BARE_FILES, original, count // _CORES]] * _CORES
+            yield from _against_floor(f"{suffix.upper()} files", many, count, floor, rounds)
         for files, folder in ((count // 10, few), (count, many)):
             work = f"capture --replay, memory, {files:,} files"
             yield Figure(work, _megabytes(folder), "MB", "under 150")
 
         yield from _start_up(original, 1 if quick else 21)
+
+
+def _against_floor(
+    what: str, source: Path, count: int, floor: Sequence[Script], rounds: int
+) -> Iterator[Figure]:
+    runs = [(_bare_work(floor), _seconds(source)) for _ in range(rounds)]
+    work = f"capture --replay, {count:,} {what}"
+    yield Figure(work, count / statistics.median(ours for _, ours in runs), "frames/s")
+    ratio = statistics.median(ours / bare for bare, ours in runs)
+    yield Figure(f"{work}, over OpenCV's decoding and inference", ratio, "x", "1.1 or less")
 
 
 def _start_up(frame: Path, rounds: int) -> Iterator[Figure]:
@@ -92,21 +112,30 @@ def _copies(original: Path, count: int) -> Path:
     return folder
 
 
-def _bare_work(original: Path, count: int) -> float:
-    """Seconds for one process on each core to do its share, start-up left out."""
-    command = [sys.executable, "-c", _BARE_WORK, str(original), str(count // _CORES)]
-    processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(_CORES)]
+def _film(path: Path, pixels: Grey, count: int) -> Path:
+    fourcc = cv2.VideoWriter.fourcc(*"mp4v")
+    video = cv2.VideoWriter(str(path), fourcc, 30, pixels.shape[::-1], isColor=False)
+    for frame in islice(cycle(drifting(pixels, np.random.default_rng(0))), count):
+        video.write(frame)
+    video.release()
+    return path
+
+
+def _bare_work(scripts: Sequence[Script]) -> float:
+    """The mean seconds of these, run side by side."""
+    commands = ([sys.executable, "-c", *map(str, script)] for script in scripts)
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE) for command in commands]
     return statistics.mean(float(process.communicate()[0]) for process in processes)
 
 
-def _command(folder: Path) -> list[str]:
-    return [*_CAPTURE, str(folder), "--jobs", str(_CORES)]
+def _command(source: Path) -> list[str]:
+    return [*_CAPTURE, str(source), "--jobs", str(_CORES)]
 
 
-def _seconds(folder: Path) -> float:
+def _seconds(source: Path) -> float:
     """From process start to its end."""
     start = time.perf_counter()
-    subprocess.run(_command(folder), stdout=subprocess.DEVNULL, check=True)
+    subprocess.run(_command(source), stdout=subprocess.DEVNULL, check=True)
     return time.perf_counter() - start
 
 

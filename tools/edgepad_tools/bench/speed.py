@@ -44,14 +44,14 @@ def time_frames(
         or "opinion" not in detector.check(attack).latency_ms
     ):
         raise EdgepadError("a frame took a short cut, so not every stage would be timed")
-    moving = _moving(frames[0], rng)
+    moving = drifting(frames[0], rng)
     headline = {"frame": _each(detector.check, frames)} | _rivals()
     others = {
         "a frame that gets the second opinion": _each(detector.check, [attack]),
         "two eyes": _each(detector.check, [np.hstack([frame, frame]) for frame in frames[:4]]),
         "a stream with a moving eye": _each(detector.stream().check, moving),
         "a stream with nobody there": _each(
-            detector.stream().check, _moving(np.full_like(frames[0], 60), rng)
+            detector.stream().check, drifting(np.full_like(frames[0], 60), rng)
         ),
     }
     for name, shape in _LARGER.items():
@@ -100,7 +100,7 @@ def _padded(frame: Grey, shape: tuple[int, int]) -> Grey:
     return np.pad(frame, gaps, "linear_ramp", end_values=int(frame.mean()))
 
 
-def _moving(frame: Grey, rng: np.random.Generator) -> list[Grey]:
+def drifting(frame: Grey, rng: np.random.Generator) -> list[Grey]:
     """A loop in which the scene drifts by about 2 pixels a frame, under fresh sensor noise."""
     frames = []
     for turn in np.linspace(0, 2 * np.pi, 32, endpoint=False):
