@@ -24,6 +24,8 @@ _CLIPPED_GREY = 250
 # The samples' rows and columns as bytes, in which flat ones are found faster than by numpy.
 _LINES = struct.Struct(f"{_SAMPLES}s" * 2 * _SAMPLES)
 _FLAT_LINES = frozenset(bytes([grey]) * _SAMPLES for grey in range(256))
+# Some cameras blank the outermost lines of every frame, which is no tear.
+_BLANKED_LINES = 2
 
 
 class Quality(NamedTuple):
@@ -116,8 +118,10 @@ def _is_torn(pixels: Grey, iris: Iris, samples: Grey) -> bool:
     """Whether a band of one grey crosses the iris. Unlike glare, it ends in a straight line."""
     if _FLAT_LINES.isdisjoint(_LINES.unpack(samples.tobytes() + samples.tobytes("F"))):
         return False
-    x, y, reach = round(iris.x), round(iris.y), round(_REACH * iris.r)
-    box = pixels[max(y - reach, 0) : max(y + reach, 0), max(x - reach, 0) : max(x + reach, 0)]
+    inside = pixels[_BLANKED_LINES:-_BLANKED_LINES, _BLANKED_LINES:-_BLANKED_LINES]
+    x, y = round(iris.x) - _BLANKED_LINES, round(iris.y) - _BLANKED_LINES
+    reach = round(_REACH * iris.r)
+    box = inside[max(y - reach, 0) : max(y + reach, 0), max(x - reach, 0) : max(x + reach, 0)]
     for lines in (box, box.T) if box.size else ():
         flat = (lines == lines[:, :1]).all(1)
         edges = np.flatnonzero(flat[1:] != flat[:-1])

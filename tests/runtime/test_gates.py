@@ -61,6 +61,16 @@ def test_a_flat_band_across_the_iris_is_never_live(detector, drawn_eye, depth, g
     assert decision.reason == "torn" or depth < 0.3
 
 
+@pytest.mark.parametrize("edge", range(4))
+@pytest.mark.parametrize(("lines", "reason"), [(1, None), (2, None), (12, "torn")])
+def test_blanked_lines_at_the_edge_of_a_frame_are_no_tear(detector, drawn_eye, edge, lines, reason):
+    x, y, r = map(round, detector.check(drawn_eye).iris)
+    tight = (drawn_eye[y - r :], drawn_eye[:, : x + r], drawn_eye[: y + r], drawn_eye[:, x - r :])
+    frame = tight[edge].copy()
+    np.rot90(frame, edge)[:lines] = 0
+    assert detector.check(frame).reason == reason
+
+
 def test_glare_that_whitens_the_skin_is_no_tear(detector, drawn_eye):
     assert detector.check(round_greys(drawn_eye * 1.8)).is_live
 
