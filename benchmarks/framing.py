@@ -124,7 +124,7 @@ def measure(quick: bool) -> Iterator[Figure]:
     every = test if quick else load_eyes(real_frames("test"))
     third_open = [detector.check(with_lids(eye, Lids(0, 0.5))) for _, eye in every]
     yield share("eyes 31% visible, `live`", [decision.is_live for decision in third_open])
-    yield from _radii(detector, rng, 100 if quick else 3)
+    yield from _radii(detector, rng, 100 if quick else 1)
 
 
 def _radii(detector: Detector, rng: Generator, stride: int) -> Iterator[Figure]:
