@@ -172,7 +172,7 @@ def test_a_network_trains_on_cached_crops_until_its_loss_is_level(
     from edgepad_tools.compare import neural
     from edgepad_tools.packaging.foreign import ForeignClassifier
 
-    monkeypatch.setattr(neural, "_CROPS_BETWEEN_CHECKS", 8)
+    monkeypatch.setattr(neural, "_FRAMES_BETWEEN_CHECKS", 8)
     monkeypatch.setattr(neural, "HELD_OUT_FRAMES", 8)
     training = replace(training, epochs=epochs)
     network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 2))
@@ -181,6 +181,23 @@ def test_a_network_trains_on_cached_crops_until_its_loss_is_level(
     # With no learning, the first check is the best, and four more find no gain.
     assert training.tally == {"frames": 12 if epochs == 1 else 5 * 8, ending: 1}
     assert len(training.examples.read) == 12
+
+
+@pytest.mark.parametrize(("epochs", "crops"), [(1, 3 * 12), (50, 3 * 5 * 8)])
+def test_a_network_of_patches_gets_as_many_frames_as_any_other(
+    training, monkeypatch, epochs, crops
+):
+    from dataclasses import replace
+
+    from edgepad.model import Input
+    from edgepad_tools.compare import neural
+
+    monkeypatch.setattr(neural, "_FRAMES_BETWEEN_CHECKS", 8)
+    network = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 2))
+    draws = [lambda turn: (np.full((8, 8), turn % 256, np.uint8), turn % 2)] * 2
+    settings = replace(training, epochs=epochs), network, Input(8, 8, (0.0,), (255.0,)), *draws
+    optimizer = torch.optim.SGD(network.parameters(), 0)
+    assert neural.train_network(*settings, optimizer, 4, crops_a_frame=3) == crops
 
 
 def test_the_weights_with_the_least_loss_are_kept():

@@ -23,7 +23,7 @@ from edgepad_tools.training.loop import fit
 
 # D-NetPAD's crop and scaling, read as a probability: its own score rule fits its weights alone.
 IRIS_CONVENTION = replace(PRESETS["dnetpad"], score="softmax")
-_CROPS_BETWEEN_CHECKS = 3000
+_FRAMES_BETWEEN_CHECKS = 3000
 
 
 def cropped(**changes: Any) -> Convention:
@@ -95,9 +95,13 @@ def train_network(
     optimizer: torch.optim.Optimizer,
     batch_size: int,
     penalty: Callable[[], torch.Tensor | float] = lambda: 0.0,
+    crops_a_frame: int = 1,
     **options: Any,
 ) -> int:
-    """Train on the crops that `draw` gives for 0, 1, 2 and so on; return how many were used."""
+    """Train on the crops that `draw` gives for 0, 1, 2 and so on; return how many were used.
+
+    Epochs and checks are counted in frames, so a network of patches is not stopped sooner.
+    """
     if training.failures:
         network.eval()
         return 0
@@ -110,8 +114,9 @@ def train_network(
     def loss(network: torch.nn.Module, crops: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.cross_entropy(network(crops), labels) + penalty()
 
-    levelling = Levelling(network, partial(batch, draw_held_out), HELD_OUT_FRAMES // size)
-    between_checks = _CROPS_BETWEEN_CHECKS // size
+    held_out_batches = crops_a_frame * HELD_OUT_FRAMES // size
+    levelling = Levelling(network, partial(batch, draw_held_out), held_out_batches)
+    between_checks = crops_a_frame * _FRAMES_BETWEEN_CHECKS // size
 
     def is_finished(done: int) -> bool:
         if done % between_checks == 0:
@@ -119,7 +124,7 @@ def train_network(
         # A rate that is yet to fall would leave the loss level too soon.
         return is_level(levelling.losses) and "schedule" not in options
 
-    steps = training.epochs * training.max_frames // size
+    steps = crops_a_frame * training.epochs * training.max_frames // size
     options |= {"cpu_seconds": training.cpu_seconds, "is_finished": is_finished}
     done = fit(network, partial(batch, draw), loss, optimizer, steps, **options)
     if levelling.losses and done % between_checks:

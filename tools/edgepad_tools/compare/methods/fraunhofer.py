@@ -22,6 +22,7 @@ from edgepad_tools.packaging.foreign import ForeignClassifier
 
 _CLUSTERS = 3
 _PATCH, _STEP, _BOX = 64, 48, 160
+_PATCHES_A_FRAME = ((_BOX - _PATCH) // _STEP + 1) ** 2
 # Patches wait in memory, 37 KB a frame.
 _MAX_FRAMES = 20_000
 
@@ -94,7 +95,8 @@ def _expert(
     classifier = ForeignClassifier(network, IRIS_CONVENTION, (1, _PATCH, _PATCH))
     draws = partial(patches.draw, training.seed), partial(held_out.draw, training.seed)
     optimizer = torch.optim.Adam(network.parameters(), lr=1e-3)
-    train_network(training, network, classifier.input, *draws, optimizer, 32)
+    each = _PATCHES_A_FRAME // _CLUSTERS
+    train_network(training, network, classifier.input, *draws, optimizer, 32, crops_a_frame=each)
     chance, size = compile_network(classifier)
     chances = [[chance(patch)] for patch in held_out.pixels]
     regression = LogisticRegression(class_weight="balanced").fit(chances, held_out.is_attack)
