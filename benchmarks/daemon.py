@@ -49,7 +49,7 @@ def measure(quick: bool) -> Iterator[Figure]:
         yield Figure(work, _cpu_percent(daemon, seconds), "%", "under 1")
         for script, scene, target in (
             ("nobody", "nobody there", ""),
-            ("live", "an eye", "under 50"),
+            ("live", "an eye", "under 25"),
         ):
             for name in _CAMERAS:
                 daemon.show(name, script)
