@@ -200,6 +200,34 @@ def test_a_network_of_patches_gets_as_many_frames_as_any_other(
     assert neural.train_network(*settings, optimizer, 4, crops_a_frame=3) == crops
 
 
+@pytest.mark.parametrize("name", ["mobilenetv2_100", "mobilenetv3_small_100", "densenet121"])
+def test_a_new_network_starts_unsure(name):
+    from edgepad_tools.compare.neural import two_classes
+
+    torch.manual_seed(0)
+    chances = two_classes(name)(torch.randn(8, 3, 64, 64)).softmax(1)
+    assert chances.max() < 0.8
+
+
+def test_each_usach_network_is_checked_on_the_attacks_that_it_learns(training, repo, monkeypatch):
+    from dataclasses import replace
+
+    from edgepad_tools.compare.methods import usach
+    from edgepad_tools.compare.training import Trained
+
+    def watched(part, *_):
+        runs = part.examples, part.validation
+        kinds.append([{run[at].kind for at in range(1, 10, 2)} for run in runs])
+        return Trained(None, 0)
+
+    live = [sample for sample in read_labelled(repo / "samples") if sample.is_live]
+    examples, kinds = Examples(live, open_locator(), 0), []
+    monkeypatch.setattr(usach, "train_classifier", watched)
+    usach.train(replace(training, examples=examples, validation=examples, imagenet=False))
+    in_the_eye = {"textured-lens", "artificial-eye", "cadaver"}
+    assert kinds == [[in_the_eye] * 2, [{"print", "display"}] * 2]
+
+
 def test_the_weights_with_the_least_loss_are_kept():
     from edgepad_tools.compare.levelling import Levelling, is_level
 

@@ -52,8 +52,16 @@ def starting(
     return create(False)
 
 
+def two_classes(name: str, pretrained: bool = False, **options: Any) -> torch.nn.Module:
+    network: Any = timm.create_model(name, pretrained, num_classes=2, **options)
+    # timm scales a MobileNet's last layer by the count of classes. For two, that starts it sure
+    # and wrong, and a network from scratch hardly recovers.
+    network.get_classifier().reset_parameters()
+    return network
+
+
 def from_imagenet(training: Training, name: str, **options: Any) -> torch.nn.Module:
-    return starting(training, name, partial(timm.create_model, name, num_classes=2, **options))
+    return starting(training, name, partial(two_classes, name, **options))
 
 
 def train_classifier(

@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import timm
 import torch
 from numpy.typing import NDArray
 from skimage.util import view_as_windows
@@ -15,7 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from edgepad.images import Grey
 from edgepad.location import sigmoid
 from edgepad_tools.compare.classical import Vector, histogram, iris_box, stored_size, uniform_lbp
-from edgepad_tools.compare.neural import IRIS_CONVENTION, compile_network, train_network
+from edgepad_tools.compare.neural import (
+    IRIS_CONVENTION,
+    compile_network,
+    train_network,
+    two_classes,
+)
 from edgepad_tools.compare.training import Trained, Training
 from edgepad_tools.eyes import EyeImage
 from edgepad_tools.packaging.foreign import ForeignClassifier
@@ -91,7 +95,7 @@ def _expert(
     """A cluster's network, and the regression that says how far it may be believed."""
     if (own := held_out.where(is_own)).is_attack.any() and not own.is_attack.all():
         held_out = own
-    network = timm.create_model("mobilenetv3_small_100", in_chans=1, num_classes=2)
+    network = two_classes("mobilenetv3_small_100", in_chans=1)
     classifier = ForeignClassifier(network, IRIS_CONVENTION, (1, _PATCH, _PATCH))
     draws = partial(patches.draw, training.seed), partial(held_out.draw, training.seed)
     optimizer = torch.optim.Adam(network.parameters(), lr=1e-3)

@@ -2,10 +2,15 @@
 
 from dataclasses import replace
 
-import timm
 import torch
 
-from edgepad_tools.compare.neural import IRIS_CONVENTION, cropped, from_imagenet, train_classifier
+from edgepad_tools.compare.neural import (
+    IRIS_CONVENTION,
+    cropped,
+    from_imagenet,
+    train_classifier,
+    two_classes,
+)
 from edgepad_tools.compare.training import Trained, Training
 from edgepad_tools.packaging.convention import Convention
 from edgepad_tools.packaging.foreign import ForeignClassifier
@@ -16,7 +21,7 @@ _IN_THE_EYE = ("textured-lens", "artificial-eye", "cadaver")
 
 
 def train(training: Training) -> Trained:
-    on_iris = timm.create_model("mobilenetv2_100", num_classes=2)
+    on_iris = two_classes("mobilenetv2_100")
     on_frame = from_imagenet(training, "mobilenetv2_100.ra_in1k", global_pool="catavgmax")
     parts = (
         _train_part(training, on_iris, IRIS_CONVENTION, 1e-3, _FLAT),
@@ -34,7 +39,11 @@ def _train_part(
     rate: float,
     left_out: tuple[str, ...],
 ) -> Trained:
-    half = replace(training.share(0.5), examples=training.examples.without(left_out))
+    half = replace(
+        training.share(0.5),
+        examples=training.examples.without(left_out),
+        validation=training.validation.without(left_out),
+    )
     optimizer = torch.optim.Adam(network.parameters(), lr=rate)
     return train_classifier(
         half, ForeignClassifier(network, convention, (3, 224, 224)), optimizer, 16
