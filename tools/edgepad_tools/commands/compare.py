@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("set", nargs="?", type=Path, metavar="SET", help="class folders, or a CSV list of frames")
     add("--list", action="store_true", help="name the methods")
-    add("--out", type=Path, metavar="DIR", help="where results are kept; a rerun reuses them")
+    add("--out", type=Path, metavar="DIR", help="where results are kept; a rerun resumes")
     options.add_root_option(parser)
     add(
         "--method",
@@ -116,5 +116,7 @@ def _compare(args: argparse.Namespace) -> int:
         results.append(contest.run(name, exports))
         if failure := results[-1].failure:
             print(for_terminal(f"{name} failed: {failure}. {_WEIGHTS_FIX}"), file=sys.stderr)
+    for name in names:  # Not sooner: one method may go on from another's.
+        contest.remove_checkpoints(name)
     print(markdown(results, trial))
     return int(any(result.failure for result in results))

@@ -10,13 +10,17 @@ class Entry(NamedTuple):
     # One network on one crop, which a model folder can hold.
     exports: bool = False
     needs_new_camera: bool = False
+    # The method whose whole training is this one's first stage, so that they share a checkpoint.
+    continues: str | None = None
 
 
 METHODS = {
     "edgepad": Entry("edgepad:train", "edgepad's own network, under the same budget", True),
     "dnetpad": Entry("dnetpad:densenet121", "D-NetPAD: DenseNet-121 on the iris", True),
     "dnetpad-scratch": Entry("dnetpad:scratch", "D-NetPAD on the new camera alone", True, True),
-    "dnetpad-tuned": Entry("dnetpad:tuned", "D-NetPAD, fine-tuned on the new camera", True, True),
+    "dnetpad-tuned": Entry(
+        "dnetpad:tuned", "D-NetPAD, fine-tuned on the new camera", True, True, "dnetpad"
+    ),
     "dnetpad161": Entry("dnetpad:densenet161", "D-NetPAD with DenseNet-161", True),
     "vgg19": Entry("dnetpad:vgg19", "D-NetPAD's rival VGG-19, trained the same way", True),
     "resnet101": Entry("dnetpad:resnet101", "D-NetPAD's rival ResNet-101, likewise", True),

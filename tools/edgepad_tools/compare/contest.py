@@ -2,9 +2,9 @@
 
 import hashlib
 import importlib
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -84,11 +84,10 @@ class Contest:
             self.seed,
             self.epochs,
             self._examples(is_new=True) if METHODS[name].needs_new_camera else None,
+            self._checkpoints(name),
         )
         _seed_torch(self.seed)
-        started = time.process_time()
-        trained = train(training)
-        seconds, tally = time.process_time() - started, training.tally
+        trained, tally = train(training), training.tally
         if training.failures:
             # Not kept, so that the next run tries again.
             timed = measure_method(name, self.conditions, trained, self.trial.examples[:_TIMED])
@@ -98,13 +97,23 @@ class Contest:
             start=training.starts[0] if training.starts else "scratch",
             is_level=not tally["cut short"] if tally["level"] or tally["cut short"] else None,
             frames_read=tally["frames"],
-            training_seconds=seconds,
         )
         result.save(self.folder)
         if to_export:
             with new_folder(out) as draft:
                 trained.classifier.write(draft, title, exports)
         return result
+
+    def remove_checkpoints(self, name: str) -> None:
+        for path in self.folder.glob(f"{self._checkpoint_stem(name)}.*.checkpoint"):
+            path.unlink(missing_ok=True)
+
+    def _checkpoints(self, name: str) -> Iterator[Path]:
+        stem = self._checkpoint_stem(name)
+        return (self.folder / f"{stem}.{number}.checkpoint" for number in count(1))
+
+    def _checkpoint_stem(self, name: str) -> str:
+        return f"{METHODS[name].continues or name}-{self.conditions[:8]}"
 
     def _examples(self, is_new: bool) -> tuple[Examples, Examples]:
         def of(split: str) -> Examples:

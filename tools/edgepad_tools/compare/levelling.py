@@ -38,6 +38,12 @@ class Levelling:
         if self._best:
             self._network.load_state_dict(self._best)
 
+    def state_dict(self) -> dict[str, Any]:
+        return {"best": self._best, "losses": self.losses}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._best, self.losses = state["best"], state["losses"]
+
 
 def is_level(losses: Sequence[float]) -> bool:
     earlier, latest = losses[:-_PATIENCE], losses[-_PATIENCE:]

@@ -87,6 +87,7 @@ def train_classifier(
         return augment(crop, rng), is_attack
 
     draws = draw, cache(partial(crop_at, training.validation))
+    options["checkpoint"] = next(training.checkpoints, None)
     training.tally["frames"] += train_network(
         training, network, classifier.input, *draws, optimizer, batch_size, **options
     )
@@ -127,15 +128,17 @@ def train_network(
     between_checks = crops_a_frame * _FRAMES_BETWEEN_CHECKS // size
 
     def is_finished(done: int) -> bool:
-        if done % between_checks == 0:
+        if done // between_checks > len(levelling.losses):
             levelling.check()
         # A rate that is yet to fall would leave the loss level too soon.
         return is_level(levelling.losses) and "schedule" not in options
 
     steps = crops_a_frame * training.epochs * training.max_frames // size
     options |= {"cpu_seconds": training.cpu_seconds, "is_finished": is_finished}
-    done = fit(network, partial(batch, draw), loss, optimizer, steps, **options)
-    if levelling.losses and done % between_checks:
+    done = fit(
+        network, partial(batch, draw), loss, optimizer, steps, also_saved=levelling, **options
+    )
+    if done >= between_checks and done > len(levelling.losses) * between_checks:
         levelling.check()
     levelling.restore_best()
     network.eval()

@@ -23,7 +23,6 @@ class Result(Struct, frozen=True, kw_only=True):
     frames_read: int | None = None
     # Whether the loss of each of its networks levelled off; None if it trained none.
     is_level: bool | None = None
-    training_seconds: float | None = None
     latency_ms: float
     size_bytes: int
     # One for each frame of the trial; None where the method gave no number.

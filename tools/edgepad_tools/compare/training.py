@@ -2,8 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -46,6 +47,8 @@ class Training:
     epochs: int = 1
     # The training and validation examples of a camera that the others lack.
     new_camera: tuple[Examples, Examples] | None = None
+    # A file for each network that it trains on whole crops, in turn.
+    checkpoints: Iterator[Path] = field(default_factory=lambda: iter(()))
     # What the method really did: `frames` read, and networks `level` or `cut short`.
     tally: Counter[str] = field(default_factory=Counter)
     # The published weights that its networks started from.

@@ -49,27 +49,30 @@ def fit(
     cpu_seconds: float = math.inf,
     workers: int = 0,
     checkpoint: Path | None = None,
+    also_saved: Any = None,
     name: str = "training",
 ) -> int:
     """Train for `steps` or `cpu_seconds`, whichever ends first, and return the steps done.
 
     `schedule` maps progress, 0 to 1, to a factor on the learning rate. The network is left on
-    the CPU, ready to evaluate. Training resumes from `checkpoint` if that file exists.
-    It pauses at step `stop`, and ends if `is_finished` says so of the steps done. `averaged`, a
-    twin of the network, follows its mean over late steps.
+    the CPU, ready to evaluate. Training resumes from `checkpoint` if that file exists, with the
+    time spent and the `state_dict` of `also_saved`. It pauses at step `stop`, and ends if
+    `is_finished` says so of the steps done. `averaged`, a twin of the network, follows its mean
+    over late steps.
     """
     device = training_device()
     network.to(device, memory_format=torch.channels_last).train()
     rates = [group.setdefault("initial_lr", group["lr"]) for group in optimizer.param_groups]
     parts = {"network": network, "optimizer": optimizer}
     parts |= {"averaged": averaged.to(device)} if averaged else {}
-    done, stop = _resume(checkpoint, parts), steps if stop is None else stop
-    started, saved = time.process_time(), time.monotonic()
+    parts |= {"also": also_saved} if also_saved else {}
+    (done, spent), stop = _resume(checkpoint, parts), steps if stop is None else stop
+    started, saved = time.process_time() - spent, time.monotonic()
     bar = tqdm(desc=name, total=steps, initial=done, disable=None, unit="step")
     with bar, _depthwise_in_float32(network):
         for batch in prefetch(batches, range(done, stop), workers):
             progress = max(done / steps, (time.process_time() - started) / cpu_seconds)
-            if progress >= 1:
+            if is_finished(done) or progress >= 1:
                 break
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * schedule(progress)
@@ -85,11 +88,11 @@ def fit(
                 _follow(averaged, network, min(_AVERAGE_EVERY / (_AVERAGED_SHARE * done), 1))
             bar.set_postfix(loss=value.item(), refresh=False)
             bar.update()
-            if checkpoint and (done == stop or time.monotonic() > saved + _CHECKPOINT_SECONDS):
-                _save(checkpoint, done, parts)
+            if checkpoint and time.monotonic() > saved + _CHECKPOINT_SECONDS:
+                _save(checkpoint, done, time.process_time() - started, parts)
                 saved = time.monotonic()
-            if is_finished(done):
-                break
+    if checkpoint:
+        _save(checkpoint, done, time.process_time() - started, parts)
     network.to("cpu", memory_format=torch.contiguous_format).eval()
     return done
 
@@ -149,16 +152,17 @@ def _follow(averaged: torch.nn.Module, network: torch.nn.Module, share: float) -
         mean.copy_(mean.lerp(latest, share) if mean.is_floating_point() else latest)
 
 
-def _resume(path: Path | None, parts: dict[str, Any]) -> int:
+def _resume(path: Path | None, parts: dict[str, Any]) -> tuple[int, float]:
     if path is None or not path.exists():
-        return 0
+        return 0, 0.0
     state = torch.load(path, map_location="cpu", weights_only=True)
     for name, part in parts.items():
         part.load_state_dict(state[name])
-    return state["step"]
+    return state["step"], state["seconds"]
 
 
-def _save(path: Path, step: int, parts: dict[str, Any]) -> None:
+def _save(path: Path, step: int, seconds: float, parts: dict[str, Any]) -> None:
     content = io.BytesIO()
-    torch.save({"step": step} | {name: part.state_dict() for name, part in parts.items()}, content)
+    states = {name: part.state_dict() for name, part in parts.items()}
+    torch.save({"step": step, "seconds": seconds} | states, content)
     write_atomically(path, content.getvalue())
