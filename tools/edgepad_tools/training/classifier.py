@@ -1,7 +1,6 @@
 """Trains a classifier, and turns its last layers into the head of a model folder."""
 
 import io
-from collections.abc import Iterable
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -14,15 +13,16 @@ from torch.nn import functional
 
 from edgepad.files import write_atomically
 from edgepad.model import Head, Input, Linear
-from edgepad_tools.packaging.convert import WEIGHT_LEVELS
 from edgepad_tools.training.batches import BATCH, Stock, read_all, scaled, shifted, turned
 from edgepad_tools.training.loop import fit, one_cycle
 from edgepad_tools.training.networks import HeadedClassifier
+from edgepad_tools.training.rounding import ready_for_int8
 
 _SMOOTHING = 0.005
 # The share of steps after which the examples that it still gets wrong are drawn more often.
 _MINING_AT = 0.55
 _HARD_ERROR, _EXTRA_DRAWS = 0.25, 2
+_SETTLING_STEPS = 150
 
 
 class Schedule(NamedTuple):
@@ -64,7 +64,7 @@ def train_classifier(
         write_atomically(mined, content.getvalue())
     batch = partial(draw, np.load(mined))
     run(batch, name="classifier")
-    _round_weights(averaged.body, (batch(steps + step)[0] for step in range(min(steps, 150))))
+    ready_for_int8(averaged.body, lambda step: batch(steps + step)[0], min(steps, _SETTLING_STEPS))
     return averaged.cpu().eval()
 
 
@@ -74,24 +74,6 @@ def _extra_draws(network: HeadedClassifier, spec: Input, stock: Stock) -> NDArra
     logits = read_all(lambda crops: network.classes(network.body(crops)), stock.crops, spec)
     errors = abs(_attack_logit(logits).sigmoid() - (stock.labels > 0).float())
     return (_EXTRA_DRAWS * (errors > _HARD_ERROR) * ~(stock.views > 1).any(1)).cpu().numpy()
-
-
-@torch.no_grad()
-def _round_weights(body: torch.nn.Module, batches: Iterable[torch.Tensor]) -> None:
-    """Move the weights on to the int8 grid now, while the batch norms can still absorb the shift.
-
-    Left to the export, rounding biases the log-odds of attack by about a quarter.
-    """
-    for layer in body.modules():
-        if isinstance(layer, torch.nn.Conv2d):
-            step = layer.weight.abs().amax((1, 2, 3), keepdim=True).clamp(1e-12) / WEIGHT_LEVELS
-            layer.weight.copy_((layer.weight / step).round() * step)
-        elif isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 0.03
-    body.train()
-    for crops in batches:
-        body(crops)
-    body.eval()
 
 
 def _loss(
