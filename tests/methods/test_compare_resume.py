@@ -71,6 +71,21 @@ def test_an_interrupted_comparison_repeats_no_step_and_ends_the_same(compare, st
     assert steps.done == total
 
 
+def test_a_rerun_that_cannot_get_its_weights_keeps_the_checkpoint(compare, steps, monkeypatch):
+    from edgepad_tools.compare.methods import dnetpad
+
+    steps.last, small = 3, dnetpad.from_imagenet
+    kept = compare("out", "dnetpad")[1]
+    assert len(kept) == 1
+
+    def offline(training, _):
+        training.failures.append("no weights")
+        return small()
+
+    monkeypatch.setattr(dnetpad, "from_imagenet", offline)
+    assert compare("out", "dnetpad") == (1, kept)
+
+
 def test_fine_tuning_goes_on_from_the_pretrained_mode(compare, steps):
     alone, total = compare("alone", "dnetpad-tuned")[1], steps.done
     both = compare("both", "dnetpad", "dnetpad-tuned")[1]

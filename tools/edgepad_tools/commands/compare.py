@@ -116,7 +116,8 @@ def _compare(args: argparse.Namespace) -> int:
         results.append(contest.run(name, exports))
         if failure := results[-1].failure:
             print(for_terminal(f"{name} failed: {failure}. {_WEIGHTS_FIX}"), file=sys.stderr)
-    for name in names:  # Not sooner: one method may go on from another's.
-        contest.remove_checkpoints(name)
+    for result in results[len(models) :]:  # Not sooner: one method may go on from another's.
+        if not result.failure:
+            contest.remove_checkpoints(result.name)
     print(markdown(results, trial))
     return int(any(result.failure for result in results))
