@@ -20,6 +20,7 @@ from edgepad_tools.simulate.harms import HARMS, with_lids
 from edgepad_tools.simulate.oddities import clutter
 
 VGA, FULL_HD, WHOLE_FACE = (480, 640), (1080, 1920), (3456, 4608)
+SHUT_LIDS = Lids(-0.5, 0.5), Lids(-0.7, 0.7), Lids(-0.3, 0.5)
 
 
 class Shot(NamedTuple):
@@ -65,7 +66,7 @@ def _stretched(shot: Shot, _: Generator) -> Grey:
 
 def attack_changes(live: Sequence[Shot]) -> dict[str, list[Change]]:
     return {
-        "beside a live eye": [lambda s, rng: beside(s, live[rng.integers(len(live))], rng)],
+        "beside a live eye": [lambda s, rng: beside(s, live[rng.integers(len(live))], rng)] * 10,
         "of radius 24 to 36": [lambda s, rng: placed(s, rng.uniform(24, 36), VGA, rng).pixels] * 3,
         "of radius 110 in 1920x1080": [lambda s, rng: placed(s, 110, FULL_HD, rng).pixels] * 2,
         "at gain 1.3 or 2, stretched, or at gamma 2": [
@@ -121,9 +122,12 @@ def measure(quick: bool) -> Iterator[Figure]:
             yield share(f"{origin} attacks {name}, `live`", turned(shots, changes, Verdict.LIVE))
     for name, changes in LIVE_CHANGES.items():
         yield share(f"live eyes {name}, `spoof`", turned(live, changes, Verdict.SPOOF))
-    every = test if quick else load_eyes(real_frames("test"))
+    every = test if quick else list(load_eyes(real_frames("test")))
     third_open = [detector.check(with_lids(eye, Lids(0, 0.5))) for _, eye in every]
     yield share("eyes 31% visible, `live`", [decision.is_live for decision in third_open])
+    shut = [detector.check(with_lids(eye, lids)).verdict for _, eye in every for lids in SHUT_LIDS]
+    for wrong in (Verdict.LIVE, Verdict.SPOOF):
+        yield share(f"eyes shut or nearly so, `{wrong}`", [verdict is wrong for verdict in shut])
     yield from _radii(detector, rng, 100 if quick else 1)
 
 

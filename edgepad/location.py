@@ -39,7 +39,7 @@ class Location(NamedTuple):
     paint: float = 0.0
     # The chance that the surroundings are an attack's: paper, a speculum, lids pulled back.
     oddness: float = 0.0
-    # False if the circle kept moving however often it was checked.
+    # False if the circle kept moving however often it was checked, or is only a faint trace.
     settled: bool = True
 
     def is_doubtful_among(self, eyes: list[Location]) -> bool:

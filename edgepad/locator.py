@@ -21,6 +21,11 @@ _ROUGH_RADIUS = 16
 _MAX_LOOKS = 6
 # An inspector has the last word, so the first look may pass on what it doubts.
 _WORTH_INSPECTING = 0.1
+# Beside a lone eye, what the inspector refuses may yet be a washed-out print: if it is large
+# enough, and its surroundings are an attack's. Chosen on `train` and `val`.
+_FAINT_PRESENCE, _FAINT_ODDNESS, _FAINT_SIZE = 0.05, 0.5, 0.5
+# In square radii. A wider scene has too many faint traces for one to mean anything.
+_CLOSE_UP = 120
 # With no inspector, an iris of fewer thumbnail pixels than this is looked at again, closer.
 _COARSE_RADIUS = 12
 _CLOSER_RADIUS = 22
@@ -48,14 +53,17 @@ class Locator:
 
     def find(self, pixels: Grey) -> list[Location]:
         """Each eye once, from left to right."""
-        eyes = self._confirm_each(pixels, self._scanner.scan(pixels))
+        eyes, refused = self._confirm_each(pixels, self._scanner.scan(pixels))
         if 1 < len(eyes) <= MAX_EYES:  # A doubtful one must at least be round.
-            return [e for e in eyes if e.gaze <= self._max_gaze or not e.is_doubtful_among(eyes)]
+            refused += [e for e in eyes if e.gaze > self._max_gaze and e.is_doubtful_among(eyes)]
+            eyes = [eye for eye in eyes if eye not in refused]
+        if refused and len(eyes) == 1 and pixels.size <= _CLOSE_UP * eyes[0].iris.r ** 2:
+            return _with_faint_attack(eyes[0], refused)
         return eyes
 
     def follow(self, pixels: Grey, eyes: list[Location]) -> list[Location] | None:
         """Where eyes of an earlier frame are now. None if that takes a new search."""
-        followed = self._confirm_each(pixels, eyes) if self._inspector else []
+        followed = self._confirm_each(pixels, eyes)[0] if self._inspector else []
         return followed if len(followed) == len(eyes) else None
 
     def locate(self, pixels: Grey) -> Location | None:
@@ -68,22 +76,28 @@ class Locator:
         if not (0 <= x <= width and 0 <= y <= height and 1 <= r <= max(height, width)):
             return None
         if self._inspector:
-            eyes = self._confirm_each(pixels, [Location(0.0, circle, circle, Lids(1.0, 1.0))])
+            eyes, _ = self._confirm_each(pixels, [Location(0.0, circle, circle, Lids(1.0, 1.0))])
         else:
             eyes = [*self.find(pixels), *self._scan_around(pixels, circle)]
         return next((eye for eye in eyes if _is_near(eye.iris, circle, _AGREED)), None)
 
-    def _confirm_each(self, pixels: Grey, guesses: Iterable[Location]) -> list[Location]:
+    def _confirm_each(
+        self, pixels: Grey, guesses: Iterable[Location]
+    ) -> tuple[list[Location], list[Location]]:
+        """The eyes, and the last look at each guess that was refused."""
         eyes: list[Location] = []
+        refused: list[Location] = []
         for guess in guesses:
             if any(map(guess.overlaps, eyes)):
                 continue
             eye = self._confirm(pixels, guess)
-            if eye and not any(map(eye.overlaps, eyes)):
+            if eye and eye.presence < self._min_presence:
+                refused.append(eye)
+            elif eye and not any(map(eye.overlaps, eyes)):
                 eyes.append(eye)
                 if len(eyes) > MAX_EYES:
                     break
-        return sorted(eyes, key=lambda eye: eye.iris)
+        return sorted(eyes, key=lambda eye: eye.iris), refused
 
     def _confirm(self, pixels: Grey, eye: Location) -> Location | None:
         if not self._inspector:
@@ -94,7 +108,7 @@ class Locator:
         for _ in range(_MAX_LOOKS):
             guess, eye = eye.iris, self._inspector.inspect(pixels, eye.iris)
             if eye.presence < self._min_presence:
-                return kept
+                return kept or eye
             if _is_near(eye.iris, guess, needed):
                 return eye
             if _is_near(eye.iris, guess, _SETTLED):
@@ -116,6 +130,20 @@ class Locator:
         left = max(min(int(x) - width // 2, pixels.shape[1] - width), 0)
         top = max(min(int(y) - height // 2, pixels.shape[0] - height), 0)
         return self._scanner.scan_window(pixels, Window(left, top, left + width, top + height))
+
+
+def _with_faint_attack(eye: Location, refused: list[Location]) -> list[Location]:
+    """Add the likeliest of the refused, if any may be an attack, as an eye that can't be judged."""
+    faint = [
+        look._replace(settled=False)
+        for look in refused
+        if look.presence >= _FAINT_PRESENCE
+        and look.oddness >= _FAINT_ODDNESS
+        and look.iris.r >= _FAINT_SIZE * eye.iris.r
+        and not look.overlaps(eye)
+    ]
+    likeliest = sorted(faint, key=lambda look: look.presence)[-1:]
+    return sorted([eye, *likeliest], key=lambda look: look.iris)
 
 
 def _is_near(found: Iris, guess: Iris, radii: float) -> bool:

@@ -109,7 +109,7 @@ def _without_doubtful_accusations(judged: list[Judgement], eyes: list[Location])
     """What may be no eye still keeps the door shut, but it accuses nobody."""
     return [
         Judgement(Verdict.UNDECIDED, reason=Reason.NO_IRIS, iris=eye.iris)
-        if judgement.verdict is Verdict.SPOOF and eye.is_doubtful_among(eyes)
+        if (judgement.verdict is Verdict.SPOOF or not eye.settled) and eye.is_doubtful_among(eyes)
         else judgement
         for judgement, eye in zip(judged, eyes, strict=True)
     ]

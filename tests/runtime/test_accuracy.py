@@ -66,7 +66,7 @@ def test_an_eye_31_percent_visible_is_hardly_ever_live(each_detector, data):
     assert np.mean([decision.is_live for decision in decisions]) <= 0.02
 
 
-@pytest.mark.parametrize("lids", [Lids(-0.5, 0.5), Lids(-0.7, 0.7), Lids(-0.3, 0.5)])
+@pytest.mark.parametrize("lids", framing.SHUT_LIDS)
 def test_shut_eyes_are_never_live(each_detector, data, lids):
     assert not any(each_detector.check(frame).is_live for frame in with_lids(data, lids))
 

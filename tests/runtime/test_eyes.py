@@ -109,6 +109,54 @@ def test_what_may_be_no_eye_shuts_the_door_but_accuses_nobody(repo, drawn_eye, p
     assert [eye.verdict for eye in judged] == ["live", verdict]
 
 
+@pytest.mark.parametrize(("kind", "contrast"), [("print", 0.06), ("cadaver", 0.04)])
+def test_an_attack_too_faint_to_judge_stops_the_eye_beside_it(
+    repo, detector, drawn_eye, kind, contrast
+):
+    attack = read_picture(repo / f"samples/spoof/{kind}/drawn.png").pixels
+    faded = np.rint(200 + contrast * (attack - attack.mean())).astype(np.uint8)
+    stream = detector.stream()
+    for _ in range(3):
+        decision = stream.check(np.hstack([drawn_eye, faded]))
+        assert (decision.verdict, decision.reason) == ("undecided", "no-iris")
+        assert [eye.verdict for eye in decision.eyes] == ["live", "undecided"]
+
+
+@pytest.mark.parametrize(
+    ("look", "size", "counts"),
+    [
+        ({"presence": 0.2, "oddness": 0.9}, 1, True),
+        ({"presence": 0.7, "oddness": 0.9, "gaze": 0.6}, 1, True),
+        ({"presence": 0.7, "oddness": 0.1, "gaze": 0.6}, 1, False),
+        ({"presence": 0.2, "oddness": 0.1}, 1, False),
+        ({"presence": 0.01, "oddness": 0.9}, 1, False),
+        ({"presence": 0.2, "oddness": 0.9}, 0.3, False),
+    ],
+    ids=["faint", "oval", "oval on skin", "on skin", "no trace", "a hinge"],
+)
+def test_a_refused_guess_counts_only_if_it_may_be_an_attack(drawn_eye, look, size, counts):
+    locator = Locator.open(ModelFolder.open(), Runtime())
+    eye = locator.locate(drawn_eye)
+    other = eye._replace(iris=eye.iris._replace(x=eye.iris.x + 640, r=size * eye.iris.r), **look)
+    locator._inspector.inspect = lambda _, guess: eye if guess.x < 640 else other
+    found = locator.find(np.hstack([drawn_eye, drawn_eye]))
+    assert found == [eye] + [other._replace(settled=False)] * counts
+
+
+def test_a_faint_trace_means_nothing_beside_two_eyes_or_in_a_wide_scene(drawn_eye):
+    locator = Locator.open(ModelFolder.open(), Runtime())
+    inspect, pair = locator._inspector.inspect, np.hstack([drawn_eye, drawn_eye])
+
+    def faint_at_the_left(pixels, guess):
+        look = inspect(pixels, guess)
+        return look._replace(presence=0.2, oddness=0.9) if guess.x < 640 else look
+
+    locator._inspector.inspect = faint_at_the_left
+    frames = pair, np.hstack([pair, drawn_eye]), pasted((3456, 4608), (pair, 0, 0))
+    settled = [[eye.settled for eye in locator.find(frame)] for frame in frames]
+    assert settled == [[False, True], [True, True], [True]]
+
+
 @pytest.mark.parametrize(
     ("radius", "looks", "expected"),
     [
