@@ -94,6 +94,13 @@ def test_fine_tuning_goes_on_from_the_pretrained_mode(compare, steps):
     assert both == alone
 
 
+def test_finishing_one_mode_leaves_the_checkpoints_of_another(compare, steps):
+    steps.last = 3
+    (interrupted,) = compare("out", "dnetpad-tuned")[1]
+    steps.last = None
+    assert compare("out", "dnetpad")[1].keys() == {"dnetpad.json", interrupted}
+
+
 def test_a_resumed_training_has_only_the_time_that_was_left(tmp_path, monkeypatch):
     from edgepad_tools.training import loop
 

@@ -10,7 +10,7 @@ class Entry(NamedTuple):
     # One network on one crop, which a model folder can hold.
     exports: bool = False
     needs_new_camera: bool = False
-    # The method whose whole training is this one's first stage, so that they share a checkpoint.
+    # The method whose whole training is this one's first stage, and whose checkpoint it copies.
     continues: str | None = None
 
 

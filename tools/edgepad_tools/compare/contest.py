@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from edgepad.backends import Runtime
 from edgepad.classifier import Classifier
 from edgepad.errors import EdgepadError
-from edgepad.files import new_folder
+from edgepad.files import new_folder, write_atomically
 from edgepad.locator import Locator
 from edgepad.model import Backend, ModelFolder
 from edgepad.network import open_network
@@ -74,6 +74,7 @@ class Contest:
             to_export = False
         if (kept := load_result(self.folder, name, self.conditions)) and not to_export:
             return kept
+        self._inherit_checkpoint(name)
         module, function = METHODS[name].trainer.split(":")
         train = getattr(importlib.import_module(f"{__package__}.methods.{module}"), function)
         training = Training(
@@ -108,12 +109,18 @@ class Contest:
         for path in self.folder.glob(f"{self._checkpoint_stem(name)}.*.checkpoint"):
             path.unlink(missing_ok=True)
 
+    def _inherit_checkpoint(self, name: str) -> None:
+        if earlier := METHODS[name].continues:
+            theirs, own = (next(self._checkpoints(method)) for method in (earlier, name))
+            if theirs.exists() and not own.exists():
+                write_atomically(own, theirs.read_bytes())
+
     def _checkpoints(self, name: str) -> Iterator[Path]:
         stem = self._checkpoint_stem(name)
         return (self.folder / f"{stem}.{number}.checkpoint" for number in count(1))
 
     def _checkpoint_stem(self, name: str) -> str:
-        return f"{METHODS[name].continues or name}-{self.conditions[:8]}"
+        return f"{name}-{self.conditions[:8]}"
 
     def _examples(self, is_new: bool) -> tuple[Examples, Examples]:
         def of(split: str) -> Examples:
