@@ -154,7 +154,7 @@ def _trials(pipeline: Pipeline, eyes: Eyes, threshold: float) -> Iterator[Trial]
             yield clean
             if index % stride or (clean.score < threshold) != is_live:
                 continue
-            for harm in HARMS.values():
-                harmed = harm.apply(frame.pixels, frame.iris, rng.choice(harm.strengths), rng)
-                if found := trial(harmed, is_live, True):
-                    yield found
+            # At every strength: with one drawn for each eye, the fitted scores vary twice as much.
+            for apply, strengths in HARMS.values():
+                harmed = (apply(frame.pixels, frame.iris, amount, rng) for amount in strengths)
+                yield from filter(None, (trial(pixels, is_live, True) for pixels in harmed))
