@@ -13,7 +13,7 @@ from edgepad import Detector, EdgepadError
 from edgepad.decision import ATTACK_KINDS
 from edgepad.model import BUNDLED, Head, ModelFolder
 from edgepad_tools.adapt.adaptation import best_fit
-from edgepad_tools.adapt.evidence import LIVE, Evidence
+from edgepad_tools.adapt.evidence import LIVE, Evidence, gather
 from edgepad_tools.adapt.site import assign_folds, read_site
 from edgepad_tools.labelled import Sample
 from edgepad_tools.packaging.folder import write_model
@@ -36,6 +36,14 @@ def leaning(folder, to_live):
     opinion = replace(spec.opinion, head=heads[1])
     write_model(folder, replace(spec, head=heads[0], opinion=opinion), ModelFolder.open())
     return folder
+
+
+def test_any_number_of_jobs_gives_the_same_evidence(repo):
+    names = "live/drawn-1.png", "unusable/empty.png", "spoof/print/drawn.png"
+    samples = [Sample(repo / "samples" / name, "spoof" not in name) for name in names]
+    one, three = (gather(samples, ModelFolder.open(), "onnx", 0, jobs) for jobs in (1, 3))
+    assert np.bincount(one.sources).tolist() == [1 + 16 + 8 * 6, 0, 1]
+    assert all(map(np.array_equal, one, three, strict=True))
 
 
 def test_a_lax_model_is_mended_for_both_back_ends_without_torch(shown, drawn_set):

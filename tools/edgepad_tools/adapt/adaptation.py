@@ -65,10 +65,13 @@ class Adaptation(NamedTuple):
         write_model(folder, replace(spec, name=name), source)
 
 
-def adapt(model: ModelFolder, samples: Sequence[Sample], backend: str, seed: int) -> Adaptation:
+def adapt(
+    model: ModelFolder, samples: Sequence[Sample], backend: str, seed: int, jobs: int | None = None
+) -> Adaptation:
     # The matrices are small: more threads would only spin.
     with threadpool_limits(1):
-        return best_fit(model.spec, gather(samples, model, backend, seed), assign_folds(samples))
+        evidence = gather(samples, model, backend, seed, jobs)
+        return best_fit(model.spec, evidence, assign_folds(samples))
 
 
 def best_fit(spec: ModelSpec, evidence: Evidence, folds: NDArray[np.int64]) -> Adaptation:

@@ -3,6 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +16,12 @@ from edgepad.classifier import Classifier, Scorer, joined
 from edgepad.decision import Iris
 from edgepad.detector import Detector
 from edgepad.images import Grey
+from edgepad.locator import Locator
 from edgepad.model import ModelFolder, ModelSpec
 from edgepad.network import open_network
+from edgepad.workers import can_fork, map_batches, process_pool, usable_cores
 from edgepad_tools.examples import as_taken, simulated_on
-from edgepad_tools.eyes import EyeImage, load_eyes
+from edgepad_tools.eyes import EyeImage, label_eyes, open_locator
 from edgepad_tools.labelled import Sample
 from edgepad_tools.simulate import ATTACKS, PATCH_REACH
 
@@ -25,6 +29,8 @@ LIVE = "live"
 # A live frame through the steps that simulated attacks go through, so that those tell nothing.
 VARIED = "varied live"
 _ATTACKS_A_KIND, _VARIANTS = 8, 16
+# Each holds its own copy of the networks.
+_MAX_JOBS = 16
 
 
 class Evidence(NamedTuple):
@@ -71,25 +77,40 @@ def usable(
     return kept, Counter(reason.value for reason in reasons if reason)
 
 
-def gather(samples: Sequence[Sample], model: ModelFolder, backend: str, seed: int) -> Evidence:
+def gather(
+    samples: Sequence[Sample], model: ModelFolder, backend: str, seed: int, jobs: int | None = None
+) -> Evidence:
+    """The same for any number of `jobs`, since each sample has a seed of its own."""
+    jobs = min(jobs or usable_cores(), len(samples), _MAX_JOBS)
+    work = partial(_evidence_of, model.path, backend, seed)
+    with process_pool(jobs, can_fork(())) as pool:
+        done = map_batches(work, enumerate(samples), pool, 1, 2 * jobs)
+        parts = [part for (part,) in tqdm(done, "simulating", len(samples), disable=None) if part]
+    return Evidence(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+@cache
+def _opened(path: Path, backend: str) -> tuple[ModelSpec, Locator, list[Classifier]]:
+    """Once in each worker."""
+    model, runtime = ModelFolder.open(path), Runtime(backend)
     stages = model.spec.stages
-    classifiers = [
-        Classifier(open_network(model, s.classifier, Runtime(backend)), s) for s in stages
-    ]
-    whole_frame = any(s.crop.region == "frame" or s.crop.radii > PATCH_REACH for s in stages)
-    index_of = {sample: index for index, sample in enumerate(samples)}
-    features, kinds, sources = [], [], []
-    for sample, eye in tqdm(
-        load_eyes(samples, model.path), "simulating", len(samples), disable=None
-    ):
-        rng = np.random.default_rng((seed, index_of[sample]))
+    classifiers = [Classifier(open_network(model, s.classifier, runtime), s) for s in stages]
+    return model.spec, open_locator(path), classifiers
+
+
+def _evidence_of(path: Path, backend: str, seed: int, item: tuple[int, Sample]) -> Evidence | None:
+    (index, sample), (spec, locator, classifiers) = item, _opened(path, backend)
+    whole_frame = any(s.crop.region == "frame" or s.crop.radii > PATCH_REACH for s in spec.stages)
+    rng, features, kinds = np.random.default_rng((seed, index)), [], []
+    for _, eye in label_eyes([sample], locator):
         for kind, pixels, iris in _views(sample, eye, rng, whole_frame):
             for classifier in classifiers:
                 classifier.crop(pixels, iris)
             features.append(np.concatenate([each.read().features for each in classifiers]))
             kinds.append(kind)
-            sources.append(index_of[sample])
-    return Evidence(np.array(features), np.array(kinds), np.array(sources))
+    if not kinds:
+        return None
+    return Evidence(np.array(features), np.array(kinds), np.full(len(kinds), index))
 
 
 def _views(

@@ -26,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--attacks", type=Path, metavar="DIR", help="real attacks, in a subfolder for each kind")
     options.add_source_option(parser)
     add("--backend", choices=BACKENDS, type=str.lower, default="onnx", help="to compute with")
+    add("--jobs", type=options.count, metavar="N", help="processes (a core each, up to 16)")
     options.add_seed_option(parser)
 
 
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
             "collect about 50 with `edgepad capture --save DIR`"
         )
 
-    adaptation = adapt(model, samples, args.backend, args.seed)
+    adaptation = adapt(model, samples, args.backend, args.seed, args.jobs)
     sheet = _sheet(adaptation, "people" if names_people(samples) else "captures")
     print(sheet)
     print("In brackets: count/total; 95% Wilson interval.")
