@@ -6,10 +6,10 @@ import time
 from typing import NamedTuple
 
 _RUN_AND_COST = """
-import sys, time, edgepad.cli
+import os, sys, edgepad.cli
 if (status := edgepad.cli.main(sys.argv[1:])) >= edgepad.cli.EXIT_ERROR:
     sys.exit(status)
-print(time.process_time(), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+print(sum(os.times()[:4]), open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
@@ -21,7 +21,10 @@ class Figure(NamedTuple):
 
 
 def cost_of(*arguments: object) -> tuple[float, float, float]:
-    """A command's seconds, CPU seconds and peak megabytes. `adapt`'s refusal is timed too."""
+    """A command's seconds, its CPU seconds with its workers', and its main process's peak MB.
+
+    `adapt`'s refusal is timed too.
+    """
     start = time.perf_counter()
     output = subprocess.check_output([sys.executable, "-c", _RUN_AND_COST, *map(str, arguments)])
     cpu_seconds, kilobytes = map(float, output.split()[-2:])

@@ -21,4 +21,4 @@ def measure(quick: bool) -> Iterator[Figure]:
         work = f"adapt, {count} frames of 640x480"
         yield Figure(work, seconds, "s", target)
         yield Figure(f"{work}, CPU time", cpu_seconds, "s")
-        yield Figure(f"{work}, peak memory", megabytes, "MB")
+        yield Figure(f"{work}, peak memory of the main process", megabytes, "MB")
